@@ -1,0 +1,132 @@
+"""What a fit needs besides data: its seed, threads, time, and a line to whoever waits for it."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TypeVar
+
+import numpy as np
+
+from ensembles.errors import Cancelled
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+@cache
+def available_cores() -> int:
+    """The cores that this process may use, its affinity and its container's quota included."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
+@dataclass
+class Monitor:
+    """Shared by all parts of one job. The callbacks are called often and from any thread."""
+
+    on_progress: Callable[[float], None] = lambda done: None
+    is_cancelled: Callable[[], bool] = lambda: False
+    warnings: list[str] = field(default_factory=list)
+    ran_out_of_time: bool = False
+    _done: float = 0.0
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def advance(self, share: float) -> None:
+        if self.is_cancelled():
+            raise Cancelled
+        with self._lock:
+            self._done = min(self._done + share, 1.0)
+            self.on_progress(self._done)
+
+
+@dataclass
+class Context:
+    """One part of a job. Its randomness depends on its place in the job, never on threads or timing."""
+
+    seed: int = 0
+    threads: int = field(default_factory=available_cores)
+    monitor: Monitor = field(default_factory=Monitor)
+    deadline: float = math.inf
+    """On the clock of `time.monotonic`."""
+    path: tuple[int, ...] = ()
+    share: float = 1.0
+    """Of the whole job's progress."""
+    _reported: float = 0.0
+
+    def rng(self) -> np.random.Generator:
+        """A new generator, at the start of this part's own stream."""
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=self.path))
+
+    def report(self, done: float) -> None:
+        """Say how much of this part is done, from 0 to 1. Raises `Cancelled`, so call it often."""
+        step = max(done - self._reported, 0.0)
+        self._reported += step
+        self.monitor.advance(step * self.share)
+
+    def warn(self, message: str) -> None:
+        if message not in self.monitor.warnings:
+            self.monitor.warnings.append(message)
+
+    def out_of_time(self) -> bool:
+        """Ask only when there is more to do: a yes is reported to the user."""
+        late = time.monotonic() >= self.deadline
+        if late:
+            self.monitor.ran_out_of_time = True
+        return late
+
+    def part(self, key: int, share: float = 0.0, time_share: float = 1.0) -> "Context":
+        """A sub-task that reports `share` of this part's progress, within a share of the time left."""
+        self._reported += share
+        now = time.monotonic()
+        deadline = now + (self.deadline - now) * time_share
+        return Context(self.seed, self.threads, self.monitor, deadline, (*self.path, key), self.share * share)
+
+    def map(
+        self,
+        work: Callable[[_Item, "Context"], _Result],
+        items: Sequence[_Item],
+        costs: Sequence[float] | None = None,
+        optional: bool = False,
+    ) -> list[_Result]:
+        """Run independent sub-tasks side by side. They make up all of this part's progress.
+
+        Time is shared out by cost. If the items are `optional`, each may use all of it instead, and those
+        not begun when it is over are left out, except for the first.
+        """
+        amounts = np.ones(len(items)) if costs is None else np.asarray(costs, np.float64)
+        shares, amounts_left = amounts / amounts.sum(), np.cumsum(amounts[::-1])[::-1]
+        lanes = max(min(self.threads, len(items)), 1)
+        failed = threading.Event()
+
+        def run(index: int) -> list[_Result]:
+            if failed.is_set() or (optional and index > 0 and self.out_of_time()):
+                return []
+            time_share = 1.0 if optional else min(lanes * amounts[index] / amounts_left[index], 1.0)
+            part = self.part(index, float(shares[index]), float(time_share))
+            part.threads = self.threads // lanes
+            try:
+                result = work(items[index], part)
+                part.report(1.0)
+            except BaseException:
+                failed.set()
+                raise
+            return [result]
+
+        return [result for results in map_threads(run, range(len(items)), lanes) for result in results]
+
+
+def map_threads(work: Callable[[_Item], _Result], items: Sequence[_Item], threads: int) -> list[_Result]:
+    """For work that releases the GIL. Results keep the order of the items."""
+    if threads == 1 or len(items) <= 1:
+        return [work(item) for item in items]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, items))
+
+
+def row_blocks(n_rows: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]

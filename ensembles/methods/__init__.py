@@ -1,0 +1,1 @@
+"""One file a method, holding its learner and its model."""

@@ -1,0 +1,75 @@
+"""Dividing rows into those to learn from and those to judge by."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ensembles.arrays import Integers
+from ensembles.dataset import Dataset, Task
+
+# From this many rows on, one held-out fifth judges a model as well as is worth paying for.
+_ROWS_FOR_HOLDOUT = 5_000
+
+
+class Split(NamedTuple):
+    train: Dataset
+    test: Integers
+
+
+def folds(data: Dataset, count: int, rng: np.random.Generator) -> list[Split]:
+    """Stratified folds that keep groups whole; under a time order, later stretches tested on all before them.
+
+    There are fewer than `count` where there are too few rows, groups or times, and possibly none.
+    """
+    rows = data.active
+    if data.times is not None:
+        stretch = _equal_stretches(data.times[rows], count + 1)
+        sides = [(stretch < fold, stretch == fold) for fold in range(1, count + 1)]
+    else:
+        fold_of_row = _deal(data, count, rng)
+        sides = [(fold_of_row != fold, fold_of_row == fold) for fold in range(count)]
+    return [
+        Split(data.restricted_to(rows[train]), rows[test])
+        for train, test in sides
+        if train.any() and test.any()
+    ]
+
+
+def holdout(data: Dataset, share: float, rng: np.random.Generator) -> list[Split]:
+    """One split that tests on about `share` of the rows: the latest ones, under a time order."""
+    rows = data.active
+    if data.times is not None:
+        test = data.times[rows] > np.quantile(data.times[rows], 1 - share, method="lower")
+    else:
+        position = _position(data, rng)
+        test = np.floor((position + 1) * share + 0.5) > np.floor(position * share + 0.5)
+    return [Split(data.restricted_to(rows[~test]), rows[test])] if 0 < test.sum() < len(rows) else []
+
+
+def cheapest_sound(data: Dataset, rng: np.random.Generator) -> list[Split]:
+    return holdout(data, 0.2, rng) if len(data.active) >= _ROWS_FOR_HOLDOUT else folds(data, 5, rng)
+
+
+def _deal(data: Dataset, count: int, rng: np.random.Generator) -> Integers:
+    return _position(data, rng) % count
+
+
+def _position(data: Dataset, rng: np.random.Generator) -> Integers:
+    """Each active row's place in a shuffled line where classes stand together and a group shares a place."""
+    rows = data.active
+    if data.groups is not None:
+        present, group_of_row = np.unique(data.groups[rows], return_inverse=True)
+        return rng.permutation(len(present))[group_of_row]
+    line = rng.permutation(len(rows))
+    if data.task is Task.CLASSIFICATION:
+        # Narrow keys let numpy sort by radix.
+        line = line[np.argsort(data.target[rows].astype(np.uint16)[line], kind="stable")]
+    position = np.empty(len(rows), np.int64)
+    position[line] = np.arange(len(rows))
+    return position
+
+
+def _equal_stretches(times: np.ndarray, count: int) -> Integers:
+    """Rows of one time stay in one stretch."""
+    ends = np.quantile(times, np.arange(1, count) / count, method="lower")
+    return np.searchsorted(ends, times, side="left")
