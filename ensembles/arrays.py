@@ -18,6 +18,10 @@ def for_kernel(values: Any, dtype: DTypeLike = np.float64) -> NDArray[Any]:
     return np.require(values, dtype, ["C_CONTIGUOUS", "WRITEABLE", "ALIGNED", "ENSUREARRAY"])
 
 
+def sum_by(groups: Integers, values: Floats, n_groups: int) -> Floats:
+    return np.asarray(np.bincount(groups, values, n_groups), np.float64)
+
+
 @dataclass(frozen=True)
 class Layout:
     """An array field. In a model file's manifest it stands as a position in the file's list of arrays."""

@@ -39,6 +39,12 @@ def step(function: _Function) -> _Function:
     return cast(_Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True, _nrt=False)(function))
 
 
+def inline(function: _Function) -> _Function:
+    """A step that is merged into its callers, so that their constants and registers carry over."""
+    options = {**_OPTIONS, "forceinline": True}
+    return cast(_Function, numba.njit(**options, no_cpython_wrapper=True, _nrt=False)(function))
+
+
 def vector_step(function: _Function) -> _Function:
     """A step whose floating-point sums may be reordered, so that they vectorise."""
     options = {**_OPTIONS, "fastmath": _REORDERING}

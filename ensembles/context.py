@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache
@@ -93,7 +93,17 @@ class Context:
         costs: Sequence[float] | None = None,
         optional: bool = False,
     ) -> list[_Result]:
-        """Run independent sub-tasks side by side. They make up all of this part's progress.
+        """Run independent sub-tasks side by side. They make up all of this part's progress."""
+        return list(self.stream(work, items, costs, optional))
+
+    def stream(
+        self,
+        work: Callable[[_Item, "Context"], _Result],
+        items: Sequence[_Item],
+        costs: Sequence[float] | None = None,
+        optional: bool = False,
+    ) -> Iterator[_Result]:
+        """`map`, giving the results in order as they come.
 
         Time is shared out by cost. If the items are `optional`, each may use all of it instead, and those
         not begun when it is over are left out, except for the first.
@@ -117,15 +127,23 @@ class Context:
                 raise
             return [result]
 
-        return [result for results in map_threads(run, range(len(items)), lanes) for result in results]
+        for results in _stream_threads(run, range(len(items)), lanes):
+            yield from results
 
 
 def map_threads(work: Callable[[_Item], _Result], items: Sequence[_Item], threads: int) -> list[_Result]:
     """For work that releases the GIL. Results keep the order of the items."""
+    return list(_stream_threads(work, items, threads))
+
+
+def _stream_threads(
+    work: Callable[[_Item], _Result], items: Sequence[_Item], threads: int
+) -> Iterator[_Result]:
     if threads == 1 or len(items) <= 1:
-        return [work(item) for item in items]
+        yield from map(work, items)
+        return
     with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, items))
+        yield from pool.map(work, items)
 
 
 def row_blocks(n_rows: int, size: int) -> list[slice]:

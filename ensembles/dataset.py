@@ -14,6 +14,8 @@ from ensembles.arrays import Floats, Integers, for_kernel
 UNSEEN = -1.0
 """The code of a category that training never saw. Missing values, of any kind, are NaN."""
 
+Label = bool | int | float | str
+
 
 class Task(StrEnum):
     CLASSIFICATION = "classification"
@@ -39,6 +41,9 @@ class Shape(NamedTuple):
     n_rows: int
     n_features: int
     n_outputs: int
+    labels: tuple[Label, ...] = ()
+    number_columns: frozenset[str] | None = None
+    """Where known, so that a parameter that names a column can be checked."""
 
 
 _Derived = TypeVar("_Derived")
@@ -80,6 +85,8 @@ class Dataset:
     """Rows of one group, numbered from 0, stay on one side of every validation split."""
     times: Floats | None = None
     """Validation splits train on the earlier rows only."""
+    labels: tuple[Label, ...] = ()
+    """The classes as the user wrote them, for parameters that name one."""
 
     @property
     def matrix(self) -> Floats:
@@ -109,7 +116,7 @@ class Dataset:
 
     @property
     def shape(self) -> Shape:
-        return Shape(self.task, len(self.active), len(self.features), self.n_outputs)
+        return Shape(self.task, len(self.active), len(self.features), self.n_outputs, self.labels)
 
     def outputs(self, rows: Integers) -> Floats:
         """What a perfect model would predict for these rows."""

@@ -10,12 +10,13 @@ from pydantic import Field, model_validator
 
 from ensembles.arrays import Floats, Integers, Vector
 from ensembles.context import row_blocks
-from ensembles.dataset import Feature
+from ensembles.dataset import Feature, Label
 from ensembles.errors import InputError
 from ensembles.stored import OneOf, Stored
 
 Aggregation = Literal["average", "vote"]
-Label = bool | int | float | str
+
+__all__ = ["Aggregation", "Answer", "Committee", "Density", "Ensemble", "Label", "Model", "Names"]
 
 _MEMBER_OUTPUTS_PER_BLOCK = 1 << 21
 
@@ -63,6 +64,10 @@ class Model(Stored):
 
     def extras(self, matrix: Floats) -> dict[str, NDArray[Any]]:
         """Further fields of an answer, each with a value per row."""
+        return {}
+
+    def coefficients(self, names: Names) -> dict[str, float]:
+        """Named parameters that mean the same in every fit, so that a bag can report their spread."""
         return {}
 
     def details(self, names: Names) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Binning, growing and evaluating trees: plain arrays in, plain arrays out."""

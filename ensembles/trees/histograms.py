@@ -1,0 +1,132 @@
+"""Gradient histograms. A row's gradient and Hessian share one int64, as two 32-bit fixed-point numbers.
+
+So an update is one add, a sibling's histogram follows exactly by subtraction, and the sums are the same
+however the rows are divided among threads.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ensembles.arrays import Integers
+from ensembles.compiled import inline, kernel, step
+from ensembles.context import map_threads, row_blocks
+from ensembles.trees.machine import prefetch
+from ensembles.trees.types import Bytes, Indices, f32, i32, i64, u32, u64
+
+_SPARSE_SHARE = 0.12
+_MIN_SPARSE_COLUMNS = 16
+_PREFETCH_ROWS = 16
+
+
+class RowBins(NamedTuple):
+    """The bins row by row, and where each column's bins lie in a histogram.
+
+    A column that is mostly one bin lists only its other entries; that bin gets what is left of the total.
+    """
+
+    starts: Indices
+    has_missing: Bytes
+    usual_bins: Bytes
+    dense: Bytes
+    dense_starts: Indices
+    sparse_ends: Integers
+    sparse_slots: Indices
+
+
+def by_rows(columns: Bytes, n_bins: Integers, threads: int) -> RowBins:
+    n_rows = columns.shape[1]
+    starts = np.concatenate([[0], n_bins + 1]).cumsum().astype(np.uint32)
+    sample = np.sort(columns[:, :: max(n_rows // 255, 1)], axis=1, kind="stable")
+    usual = np.ascontiguousarray(sample[:, sample.shape[1] // 2])
+    is_sparse = (sample != usual[:, None]).mean(axis=1) < _SPARSE_SHARE
+    if is_sparse.sum() < _MIN_SPARSE_COLUMNS:
+        is_sparse[:] = False
+    dense_columns, sparse_columns = np.flatnonzero(~is_sparse), np.flatnonzero(is_sparse)
+    dense = np.empty((n_rows, len(dense_columns)), np.uint8)
+    blocks = row_blocks(n_rows, max(-(-n_rows // threads), 50_000))
+    map_threads(lambda rows: _transpose(columns, dense_columns, rows.start, dense[rows]), blocks, threads)
+    ends, slots = _list_unusual(columns, sparse_columns, usual, starts)
+    has_missing = (columns.min(axis=1) == 0).astype(np.uint8)
+    return RowBins(starts, has_missing, usual, dense, starts[dense_columns], ends, slots)
+
+
+@kernel
+def _transpose(columns: Bytes, chosen: Integers, first_row: int, rows: Bytes) -> None:
+    for start in range(0, len(rows), 256):
+        block = rows[start : start + 256]
+        for j in range(len(chosen)):
+            bins = columns[chosen[j], first_row + start :]
+            for i in range(len(block)):
+                block[i, j] = bins[i]
+
+
+@kernel
+def _list_unusual(
+    columns: Bytes, chosen: Integers, usual: Bytes, starts: Indices
+) -> tuple[Integers, Indices]:
+    n_rows = columns.shape[1] if len(chosen) else 0
+    ends = np.zeros(n_rows + 2, np.int64)
+    counts, cursors = ends[2:], ends[1:]
+    for column in chosen:
+        bins, usual_bin = columns[column], usual[column]
+        for row in range(n_rows):
+            counts[row] += bins[row] != usual_bin
+    for row in range(n_rows):
+        counts[row] += cursors[row]
+    slots = np.empty(ends[n_rows + 1], np.uint32)
+    for column in chosen:
+        bins, usual_bin = columns[column], usual[column]
+        for row in range(n_rows):
+            if bins[row] != usual_bin:
+                slots[cursors[row]] = starts[column] + bins[row]
+                cursors[row] += 1
+    return ends, slots
+
+
+@inline
+def pack_pair(gradient: float, hessian: float) -> Any:
+    """Both already scaled so that their sums fit 31 bits. The Hessian rounds up: every row counts."""
+    return (i64(i32(np.rint(gradient))) << 32) + i64(i32(np.ceil(hessian)))
+
+
+@inline
+def gradient_of(pair: int) -> Any:
+    return f32(i32(pair >> 32))
+
+
+@inline
+def hessian_of(pair: int) -> Any:
+    return f32(i32(pair))
+
+
+@step
+def build_histogram(bins: RowBins, rows: Indices, pairs: Integers, histogram: Integers) -> None:
+    histogram[:] = 0
+    dense, starts, width = bins.dense, bins.dense_starts, u64(bins.dense.shape[1])
+    n_rows = u64(len(rows))
+    n_grouped = n_rows & ~u64(3)
+    # Four rows at a time share the loop's overhead and the look-up of each column's start.
+    for i in range(u64(0), n_grouped, u64(4)):
+        if i + u64(_PREFETCH_ROWS + 4) <= n_rows:
+            for ahead in range(u64(_PREFETCH_ROWS), u64(_PREFETCH_ROWS + 4)):
+                row = u64(rows[i + ahead])
+                prefetch(dense, row * width)
+                prefetch(dense, row * width + width - u64(1))
+                prefetch(pairs, row)
+        a, b, c, d = rows[i], rows[i + u64(1)], rows[i + u64(2)], rows[i + u64(3)]
+        pair_a, pair_b, pair_c, pair_d = pairs[a], pairs[b], pairs[c], pairs[d]
+        for j in range(width):
+            start = u64(starts[j])
+            histogram[start + dense[a, j]] += pair_a
+            histogram[start + dense[b, j]] += pair_b
+            histogram[start + dense[c, j]] += pair_c
+            histogram[start + dense[d, j]] += pair_d
+    for row in rows[n_grouped:]:
+        for j in range(width):
+            histogram[u32(starts[j] + dense[row, j])] += pairs[row]
+    if len(bins.sparse_slots):
+        for row in rows:
+            pair = pairs[row]
+            for entry in range(u64(bins.sparse_ends[row]), u64(bins.sparse_ends[row + u32(1)])):
+                histogram[bins.sparse_slots[entry]] += pair
