@@ -1,0 +1,105 @@
+"""Learning a schema from the rows that count, and encoding them."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ensembles.arrays import Floats, Integers
+from ensembles.dataset import Dataset, Inputs
+from ensembles.errors import InputError
+from ensembles.preparation.hazards import find_hazards
+from ensembles.preparation.roles import Roles, Selection, select
+from ensembles.schema import BooleanColumn, CategoryColumn, Column, DateColumn, NumberColumn, Schema, Target
+from ensembles.schema.columns import CALENDAR_PARTS, calendar_parts, floats, seconds
+from ensembles.schema.inputs import side_by_side
+from ensembles.schema.request import Conventions
+from ensembles.tables import Table
+from ensembles.tables.messages import listed, quoted
+
+# What an unnamed first column is called here, and by pandas.
+_INDEX_NAME = re.compile(r"column_1|Unnamed: 0|__index_level_0__")
+_EXAMPLE_CANDIDATES = 100
+
+
+class Prepared(NamedTuple):
+    schema: Schema
+    target: Target
+    data: Dataset
+    warnings: list[str]
+
+
+def prepare(table: Table, roles: Roles, group: str | None = None, time: str | None = None) -> Prepared:
+    chosen = select(table, roles, group, time)
+    warnings = chosen.warnings
+    columns, matrix = _encode_inputs(chosen, warnings)
+    schema = Schema(columns=tuple(columns), conventions=Conventions.of(table.reading))
+    fullest = int(np.isfinite(matrix[:_EXAMPLE_CANDIDATES]).sum(axis=1).argmax())
+    schema.example.update(schema.decode(matrix[fullest].tolist()))
+    data = Dataset(
+        Inputs(matrix, schema.features),
+        chosen.target.task,
+        chosen.values,
+        chosen.weights,
+        n_classes=len(chosen.target.labels),
+        groups=None if chosen.group is None else _number_groups(chosen.column(chosen.group)),
+        times=None if chosen.time is None else _times(chosen.column(chosen.time)),
+    )
+    return Prepared(schema, chosen.target, data, warnings + find_hazards(data))
+
+
+def _encode_inputs(chosen: Selection, warnings: list[str]) -> tuple[list[Column], Floats]:
+    table = chosen.table
+    if table.array is not None and chosen.inputs == table.names[: len(chosen.inputs)]:
+        matrix = table.array[slice(None) if chosen.rows is None else chosen.rows, : len(chosen.inputs)]
+        if matrix.shape[1] == len(chosen.inputs):
+            return [NumberColumn(name=name) for name in chosen.inputs], matrix
+    columns, arrays, empty = [], [], []
+    for name in chosen.inputs:
+        values = chosen.column(name)
+        if values.null_count() == len(values):
+            empty.append(name)
+        elif _INDEX_NAME.fullmatch(name) and len(chosen.inputs) > 1 and _is_index(table, values):
+            warnings.append(f"Left out {quoted(name)}, an index column that only numbers the rows.")
+        else:
+            column, features = _learn(table, values)
+            columns.append(column)
+            arrays += features
+    if not columns:
+        raise InputError("no_features", f"There is nothing to learn from: {listed(empty)} hold no values.")
+    if empty:
+        warnings.append(f"Left out columns that are empty in every row: {listed(empty)}.")
+    return columns, side_by_side(arrays)
+
+
+def _learn(table: Table, values: pl.Series) -> tuple[Column, list[Floats]]:
+    name = values.name
+    match table.types[name]:
+        case "number":
+            return NumberColumn(name=name, unit=table.reading.units.get(name, "")), [floats(values)]
+        case "boolean":
+            return BooleanColumn(name=name), [floats(values.cast(pl.Float64))]
+        case "category":
+            levels = values.unique().drop_nulls().sort()
+            codes = floats(values.cast(pl.Enum(levels)).to_physical().cast(pl.Float64))
+            return CategoryColumn(name=name, levels=tuple(levels.to_list())), [codes]
+        case "datetime":
+            parts = zip(CALENDAR_PARTS, calendar_parts(values, CALENDAR_PARTS), strict=True)
+            varying = {part: floats(numbers) for part, numbers in parts if numbers.min() != numbers.max()}
+            return DateColumn(name=name, parts=tuple(varying)), [seconds(values), *varying.values()]
+
+
+def _is_index(table: Table, values: pl.Series) -> bool:
+    named_by_us = values.name != "column_1" or "column_2" not in table.types
+    return named_by_us and values.dtype.is_integer() and values.n_unique() == len(values)
+
+
+def _number_groups(values: pl.Series) -> Integers:
+    """Rows without a group make up one group together."""
+    ranks = values.rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
+    return np.asarray(ranks - ranks.min(), np.int64)
+
+
+def _times(values: pl.Series) -> Floats:
+    return np.array(seconds(values) if values.dtype == pl.Datetime else floats(values))

@@ -1,0 +1,176 @@
+"""A model's input columns. A row gets the same numbers alone, in a batch and in every format."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+from pydantic import Field, model_validator
+
+from ensembles.arrays import Floats
+from ensembles.context import row_blocks
+from ensembles.dataset import UNSEEN, Feature
+from ensembles.errors import InputError
+from ensembles.model import Label
+from ensembles.schema.columns import CategoryColumn, Column, DateColumn, NumberColumn, plain_number
+from ensembles.schema.request import Conventions, Request
+from ensembles.stored import OneOf, Stored
+from ensembles.tables import Cells, as_cells
+from ensembles.tables.cells import find_columns
+from ensembles.tables.formats.memory import check_row, column_of, simplified
+from ensembles.tables.messages import counted, listed, quoted
+from ensembles.tables.notation.words import as_text
+
+_CELLS_IN_CACHE = 1 << 15
+
+
+class Encoded(NamedTuple):
+    matrix: Floats
+    warnings: list[str]
+
+
+class Schema(Stored):
+    columns: tuple[OneOf[Column], ...] = Field(min_length=1)
+    conventions: Conventions = Conventions()
+    example: dict[str, Label | None] = Field(default_factory=dict)
+    """A row of JSON values."""
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        if len(set(self.names)) < len(self.columns):
+            raise ValueError("two columns have one name")
+        return self
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def features(self) -> tuple[Feature, ...]:
+        return tuple(feature for column in self.columns for feature in column.features)
+
+    def encode(self, rows: object) -> Encoded:
+        """From a list of rows, `Cells`, or whatever `as_table` takes."""
+        if isinstance(rows, list):
+            try:
+                return self._encode_plain(rows)
+            except (LookupError, TypeError, ValueError, OverflowError):
+                rows = self._cells_of(rows)
+        cells = as_cells(rows)
+        if cells.array is not None and self._takes_array(cells.array):
+            return Encoded(cells.array, [])
+        names = find_columns(self.names, cells.names, "missing_column", "The input")
+        request = Request(
+            cells,
+            self.conventions,
+            [name for name, column in zip(names, self.columns, strict=True) if column.type == "number"],
+        )
+        arrays = [
+            values
+            for name, column in zip(names, self.columns, strict=True)
+            for values in column.encode(request.column(name, column.type), request)
+        ]
+        warnings = [
+            _unseen(self.names[at], cells.column(names[at]).gather(unseen).to_list())
+            for at, feature in self._categories
+            if len(unseen := np.flatnonzero(arrays[feature] == UNSEEN))
+        ]
+        return Encoded(side_by_side(arrays), cells.warnings + warnings)
+
+    def decode(self, row: Sequence[float]) -> dict[str, Any]:
+        """The JSON values behind a row of the matrix."""
+        values = (float(row[feature]) for feature in self._first_features)
+        return {
+            column.name: None if math.isnan(value) else column.decode(value)
+            for column, value in zip(self.columns, values, strict=True)
+        }
+
+    def json_schema(self) -> dict[str, Any]:
+        """Of one input row."""
+        properties = {column.name: column.json_schema() for column in self.columns}
+        return {
+            "type": "object",
+            "properties": properties,
+            "required": self.names,
+            "examples": [self.example],
+        }
+
+    def _encode_plain(self, rows: list[Any]) -> Encoded:
+        """The hot path of online prediction. It raises for anything unusual, valid or not."""
+        values: list[float] = []
+        append, rules = values.append, self._rules
+        for row in rows:
+            for name, rule, is_date in rules:
+                value = row[name]
+                if rule is plain_number and (type(value) is float or type(value) is int):
+                    append(value)
+                elif is_date:
+                    values += rule(value)
+                else:
+                    append(rule(value))
+        width = len(self.features)
+        warnings = []
+        if self._categories and UNSEEN in values:
+            for at, feature in self._categories:
+                name, codes = self.names[at], values[feature::width]
+                if UNSEEN in codes:
+                    pairs = zip(rows, codes, strict=True)
+                    warnings.append(_unseen(name, [row[name] for row, code in pairs if code == UNSEEN]))
+        return Encoded(np.array(values, np.float64).reshape(-1, width), warnings)
+
+    def _cells_of(self, rows: list[Any]) -> Cells:
+        """Unlike in an uploaded file, every row must name every column."""
+        values = []
+        for position, row in enumerate(rows):
+            check_row(row, position)
+            keys = find_columns(self.names, map(str, row), "missing_column", f"Row {position + 1}")
+            values.append([row.get(key) for key in keys])
+        columns = zip(self.names, zip(*values, strict=True), strict=True)
+        return Cells(pl.DataFrame([simplified(column_of(cells).alias(name)) for name, cells in columns]))
+
+    def _takes_array(self, array: Floats) -> bool:
+        """Whether the model was trained on an array of this width."""
+        if not self._is_positional:
+            return False
+        if array.shape[1] < len(self.columns):
+            raise InputError(
+                "missing_column",
+                f"The array has {array.shape[1]} columns, and the model {len(self.columns)}.",
+            )
+        return bool(array.shape[1] == len(self.columns))
+
+    @cached_property
+    def _is_positional(self) -> bool:
+        return all(type(one) is NumberColumn and one.name == f"x{at}" for at, one in enumerate(self.columns))
+
+    @cached_property
+    def _rules(self) -> list[tuple[str, Callable[[Any], Any], bool]]:
+        return [(column.name, column.cell_rule(), isinstance(column, DateColumn)) for column in self.columns]
+
+    @cached_property
+    def _first_features(self) -> list[int]:
+        return [position for position, feature in enumerate(self.features) if feature.kind != "calendar"]
+
+    @cached_property
+    def _categories(self) -> list[tuple[int, int]]:
+        """The position of each among the columns, and among the features."""
+        pairs = enumerate(self._first_features)
+        return [(at, feature) for at, feature in pairs if isinstance(self.columns[at], CategoryColumn)]
+
+
+def side_by_side(columns: Sequence[Floats]) -> Floats:
+    """`np.column_stack`, in blocks of rows that stay in the cache while they are filled."""
+    matrix = np.empty((len(columns[0]), len(columns)))
+    for block in row_blocks(len(matrix), max(_CELLS_IN_CACHE // len(columns), 1024)):
+        matrix[block] = np.array([column[block] for column in columns]).T
+    return matrix
+
+
+def _unseen(name: str, values: list[Any]) -> str:
+    distinct = [as_text(value) for value in dict.fromkeys(values)]
+    return (
+        f"Column {quoted(name)} has values that training never saw, in {counted(len(values), 'row')}: "
+        f"{listed(distinct)}. They count as an unknown category."
+    )

@@ -1,0 +1,27 @@
+"""The one place where input is read: files, frames and JSON become tables, and answers become files."""
+
+from ensembles.tables.answers import MEDIA_TYPES, write_frame
+from ensembles.tables.cells import Cells, Reading
+from ensembles.tables.formats.records import parse_json
+from ensembles.tables.limits import LIMITS, Limits
+from ensembles.tables.options import ColumnType, ReadOptions
+from ensembles.tables.reading import as_cells, as_table, read_cells, read_table
+from ensembles.tables.table import ColumnSummary, Table
+
+__all__ = [
+    "LIMITS",
+    "MEDIA_TYPES",
+    "Cells",
+    "ColumnSummary",
+    "ColumnType",
+    "Limits",
+    "ReadOptions",
+    "Reading",
+    "Table",
+    "as_cells",
+    "as_table",
+    "parse_json",
+    "read_cells",
+    "read_table",
+    "write_frame",
+]

@@ -1,0 +1,219 @@
+"""Where the table is, on a page that may also hold titles, notes and totals. For text files and sheets."""
+
+import re
+from collections.abc import Collection, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import polars as pl
+
+from ensembles.errors import InputError
+from ensembles.tables.cells import unique_names
+from ensembles.tables.messages import counted, listed, quoted
+from ensembles.tables.notation.words import MISSING_WORDS
+
+HEAD_ROWS = 100
+"""How many rows are looked at to find the header, and from the end to find the notes."""
+
+_FIGURE = re.compile(r"[-+(]?[$€£]?[.,]?\d[\d.,:/ -]*(?:[eE][-+]?\d+)?[%)]?")
+_NOTE = re.compile(r"(?i)[*#©†]|```|\(\d+ rows?|(?:sources?|notes?|quelle)\s*:|(?:generated|exported) ")
+_TOTAL = re.compile(r"(?i)(?:grand )?(?:totals?|totale|totaal|sum|summe|gesamt|gesamtergebnis)\s*:?")
+_UNIT = re.compile(r"[(\[].*[)\]]|[^\W\d]{0,6}[%°$€£/²³]*[^\W\d]{0,3}")
+
+
+class Record(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in map(str.strip, self.cells) if cell]
+
+    def __str__(self) -> str:
+        return f"line {self.line} ({quoted(' '.join(self.filled[:20]))})"
+
+
+class Header(NamedTuple):
+    line: int
+    """0 if the file has none."""
+    names: list[str]
+    body: int
+    """The position of the first record below it."""
+
+
+def is_figure(cell: str) -> bool:
+    """A number or a date, roughly."""
+    return _FIGURE.fullmatch(cell.strip()) is not None
+
+
+def find_header(head: Sequence[Record], line: int | None, warnings: list[str]) -> Header:
+    records = [record for record in head if record.filled]
+    if not records:
+        raise InputError("empty_table", "The file holds no values. Export or send it again.")
+    if line == 0:
+        return Header(0, [""] * len(records[0].cells), head.index(records[0]))
+    if line is None:
+        header = _likeliest_header(records)
+        _check_names(header)
+    elif given := [record for record in records if record.line == line]:
+        header = given[0]
+    else:
+        raise InputError("no_header", f"Line {line} holds no column names. Check `header_line`.")
+    position = records.index(header)
+    if above := records[:position]:
+        warnings.append(
+            f"Skipped {counted(len(above), 'line')} above the column names, from {above[0]} on. "
+            "If the names are on another line, give `header_line`."
+        )
+    last = header
+    if _are_units(records[position + 1 : position + 12]):
+        last = records[position + 1]
+        warnings.append(f"Skipped {last}, which holds units.")
+    return Header(header.line, header.cells, head.index(last) + 1)
+
+
+def _likeliest_header(records: Sequence[Record]) -> Record:
+    """The first row that is as full as the table, if those above it are titles."""
+    counts = [len(record.filled) for record in records]
+    full = sorted(counts)[-2:][0] if len(records) > 2 else max(counts)
+    for position, record in enumerate(records):
+        unnamed_index = not record.cells[0].strip() and all(map(str.strip, record.cells[1:full]))
+        remark = record.cells[0].startswith("# ") and len(record.cells) != len(records[-1].cells)
+        if counts[position] + unnamed_index >= full and not remark:
+            break
+    above, below = records[:position], records[position + 1 : position + 3]
+    if len(below) == 2 and _names_groups(record, *below):
+        return below[0]
+    titles = all(_is_title(other, record) for other in above)
+    if above and not (titles and _could_be_names(record)):
+        return max(above, key=lambda other: len(other.filled))
+    return record
+
+
+def _is_title(record: Record, header: Record) -> bool:
+    count, width = len(record.filled), len(header.filled)
+    set_apart = record.line < header.line - 1 or record.cells[0].startswith("#")
+    return set_apart or count <= (width + 1) // 2
+
+
+def _names_groups(record: Record, second: Record, third: Record) -> bool:
+    """The upper row of a header of two repeats its names."""
+    repeats = len(set(record.filled)) < len(set(second.filled)) == len(second.cells)
+    words = not any(is_figure(cell) or cell.lower() in MISSING_WORDS for cell in second.filled)
+    return repeats and words and any(map(is_figure, third.cells))
+
+
+def _could_be_names(record: Record) -> bool:
+    figures = [cell for cell in record.filled if is_figure(cell)]
+    return not figures or (len(figures) > 2 and _ascend(figures))
+
+
+def _ascend(figures: Sequence[str]) -> bool:
+    """As years, dates, wavelengths and positions do when they name columns."""
+    keys = [[int(digits[:20]) for digits in re.findall(r"\d+", figure)] for figure in figures]
+    return all(a < b for a, b in pairwise(keys)) or all(a[::-1] < b[::-1] for a, b in pairwise(keys))
+
+
+def _check_names(header: Record) -> None:
+    figures = [cell for cell in header.filled if is_figure(cell)]
+    counting = figures == [str(position) for position in range(len(figures))]
+    years = all(re.match(r"(19|20)\d\d\b", figure) for figure in figures)
+    if 2 * len(figures) >= len(header.filled) and not (
+        counting or years or (len(figures) > 5 and _ascend(figures))
+    ):
+        raise InputError(
+            "no_header",
+            f"The first row, {header}, looks like values and not like column names. Give `header_line=0` "
+            f"if the file has no names, or `header_line={header.line}` if these are the names.",
+        )
+
+
+def _are_units(records: Sequence[Record]) -> bool:
+    """Short words above two or more columns of figures, and nothing like the values of the other columns."""
+    if len(records) < 3:
+        return False
+    first, *rest = (record.cells for record in records)
+    units = 0
+    for cell, *below in zip(map(str.strip, first), *rest, strict=False):
+        if cell and cell != "-":
+            if cell.lower() in MISSING_WORDS or not _UNIT.fullmatch(cell):
+                return False
+            if any(map(is_figure, below)):
+                units += 1
+            elif cell[0] not in "([":
+                return False
+    return units >= 2
+
+
+def count_notes(
+    frame: pl.DataFrame,
+    lines: pl.Series,
+    warnings: list[str],
+    whole: bool = True,
+    short: Collection[int] = (),
+) -> int:
+    """How many rows at the foot of a frame of text are notes or totals.
+
+    It is `whole` if no rows came before it, and `short` holds the lines that had too few separators.
+    """
+    tail = [
+        Record(line, [cell or "" for cell in row])
+        for line, row in zip(lines.tail(HEAD_ROWS // 4), frame.tail(HEAD_ROWS // 4).rows(), strict=True)
+    ]
+    # Notes are the rows of one cell after the last fuller one, from the first that is plainly a note.
+    start = len(tail)
+    while (
+        frame.width > 1 and start > 1 and (len(tail[start - 1].filled) <= 1 or tail[start - 1].line in short)
+    ):
+        start -= 1
+    while start < len(tail) and not _is_note(tail[start], tail[:start], tail[start].line in short):
+        start += 1
+    if notes := tail[start:]:
+        warnings.append(
+            f"Skipped {counted(len(notes), 'line')} of notes below the table, from {notes[0]} on."
+        )
+    if start > 2 and _is_total(tail[start - 1], frame.head(frame.height - len(notes) - 1), whole):
+        warnings.append(f"Skipped {tail[start - 1]}, which holds totals.")
+        start -= 1
+    return len(tail) - start
+
+
+def _is_note(record: Record, above: Sequence[Record], short: bool) -> bool:
+    text = record.cells[0].strip()
+    if not text or is_figure(text) or text.lower() in MISSING_WORDS:
+        return False
+    unlike_column = " " in text and all(is_figure(other.cells[0]) for other in above)
+    set_apart = record.line > above[-1].line + 1 and all(len(other.filled) > 1 for other in above)
+    sentence = short and len(record.filled) == 1 and text.count(" ") > 1
+    return bool(_NOTE.match(text)) or unlike_column or sentence or (set_apart and (short or " " in text))
+
+
+def _is_total(record: Record, above: pl.DataFrame, whole: bool) -> bool:
+    label, *figures = record.filled or [""]
+    if not _TOTAL.fullmatch(label) or not all(map(is_figure, figures)):
+        return False
+    sums = []
+    for cell, column in zip(record.cells, above, strict=True):
+        if cell.strip() == label and (column == cell).any():
+            return False
+        numbers = pl.concat([column, pl.Series([cell])]).cast(pl.Float64, strict=False)
+        if whole and cell and numbers.null_count() <= column.null_count() and numbers[-1] is not None:
+            sums.append(abs(numbers[:-1].sum() - numbers[-1]) <= 0.01 * abs(numbers[-1]))
+    return not sums or any(sums)
+
+
+def named_frame(names: Sequence[str], columns: Sequence[pl.Series], warnings: list[str]) -> pl.DataFrame:
+    """Columns with neither a name nor a value are margins."""
+    kept = [
+        (name, column)
+        for name, column in zip(names, columns, strict=True)
+        if name.strip() or _has_value(column)
+    ]
+    unique = unique_names([name for name, _ in kept], warnings)
+    if unnamed := [fresh for fresh, (name, _) in zip(unique, kept, strict=True) if not name.strip()]:
+        warnings.append(f"Columns without a name are called {listed(unnamed)}.")
+    return pl.DataFrame([column.alias(name) for name, (_, column) in zip(unique, kept, strict=True)])
+
+
+def _has_value(column: pl.Series) -> bool:
+    return bool((column.str.strip_chars() != "").any()) if column.dtype == pl.String else column.count() > 0
