@@ -75,9 +75,10 @@ def _encode_inputs(chosen: Selection, warnings: list[str]) -> tuple[list[Column]
 
 def _learn(table: Table, values: pl.Series) -> tuple[Column, list[Floats]]:
     name = values.name
+    unit = table.reading.units.get(name, "")
     match table.types[name]:
         case "number":
-            return NumberColumn(name=name, unit=table.reading.units.get(name, "")), [floats(values)]
+            return NumberColumn(name=name, unit=unit), [floats(values)]
         case "boolean":
             return BooleanColumn(name=name), [floats(values.cast(pl.Float64))]
         case "category":
@@ -87,7 +88,10 @@ def _learn(table: Table, values: pl.Series) -> tuple[Column, list[Floats]]:
         case "datetime":
             parts = zip(CALENDAR_PARTS, calendar_parts(values, CALENDAR_PARTS), strict=True)
             varying = {part: floats(numbers) for part, numbers in parts if numbers.min() != numbers.max()}
-            return DateColumn(name=name, parts=tuple(varying)), [seconds(values), *varying.values()]
+            return DateColumn(name=name, parts=tuple(varying), unit=unit), [
+                seconds(values),
+                *varying.values(),
+            ]
 
 
 def _is_index(table: Table, values: pl.Series) -> bool:

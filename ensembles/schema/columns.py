@@ -135,6 +135,7 @@ class DateColumn(Column):
     type: ClassVar[ColumnType] = "datetime"
 
     parts: tuple[CalendarPart, ...] = CALENDAR_PARTS
+    unit: str = ""
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -142,7 +143,7 @@ class DateColumn(Column):
         return (Feature(self.name, self.name, "timestamp"), *calendar)
 
     def encode(self, column: pl.Series, request: Request) -> list[Floats]:
-        moments = column if column.dtype == DATETIME else request.dates(column)
+        moments = column if column.dtype == DATETIME else request.dates(column, self.unit)
         return [seconds(moments), *map(floats, calendar_parts(moments, self.parts))]
 
     def cell_rule(self) -> Callable[[Any], Any]:

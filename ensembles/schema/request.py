@@ -11,7 +11,7 @@ from ensembles.stored import Stored
 from ensembles.tables.cells import Cells, Reading
 from ensembles.tables.formats.memory import NESTED
 from ensembles.tables.messages import quoted
-from ensembles.tables.notation.dates import Dates
+from ensembles.tables.notation.dates import SERIAL_DAYS, Dates
 from ensembles.tables.notation.numbers import Numbers
 from ensembles.tables.notation.words import column_as_text, refused_rows
 from ensembles.tables.options import ColumnType, DateOrder, DecimalMark
@@ -39,6 +39,12 @@ class Request:
 
     def column(self, name: str, expected: ColumnType) -> pl.Series:
         column = self.cells.column(name)
+        if name in self.cells.absent:
+            raise InputError(
+                "missing_column",
+                f"There is no {quoted(name)} in {self.cells.place(self.cells.absent[name])}. "
+                "Give null if its value is missing.",
+            )
         if column.dtype == pl.Object:
             row = next((row for row, value in enumerate(column) if isinstance(value, NESTED)), 0)
             raise InputError(
@@ -57,10 +63,10 @@ class Request:
         self.check(text, values, "a number")
         return values
 
-    def dates(self, column: pl.Series) -> pl.Series:
+    def dates(self, column: pl.Series, unit: str) -> pl.Series:
         text = column_as_text(column)
         order = self.cells.options.date_order or self.conventions.date_order
-        moments = Dates.read(text).settle(self.cells, order, ())
+        moments = Dates.read(text, serials=unit == SERIAL_DAYS).settle(self.cells, order, ())
         self.check(text, moments, "a date, such as 2024-03-15")
         return moments
 

@@ -47,6 +47,8 @@ class Cells:
     """Where in its file each row starts."""
     array: Floats | None = None
     """Columns `x0`, `x1`, ... before the named ones, left in the caller's memory."""
+    absent: dict[str, int] = field(default_factory=dict)
+    """The JSON keys that some rows lack, each with the first such row."""
 
     @cached_property
     def names(self) -> list[str]:

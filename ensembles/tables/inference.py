@@ -5,18 +5,16 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from ensembles.errors import InputError
-from ensembles.tables.cells import Cells, find_columns
-from ensembles.tables.messages import counted, listed, quoted
-from ensembles.tables.notation.dates import Dates
-from ensembles.tables.notation.numbers import Numbers
+from ensembles.tables import remarks
+from ensembles.tables.cells import Cells, Reading, find_columns
+from ensembles.tables.messages import listed
+from ensembles.tables.notation.dates import Dates, are_versions
+from ensembles.tables.notation.numbers import CODE, Numbers, whole_if_possible
 from ensembles.tables.notation.words import (
-    BOOLEAN_PAIRS,
-    BOOLEAN_WORDS,
-    MISSING_WORDS,
+    are_booleans,
     column_as_text,
     is_missing,
     read_booleans,
-    refused_rows,
     tidy_column,
 )
 from ensembles.tables.options import ColumnType
@@ -24,8 +22,9 @@ from ensembles.tables.table import Table, type_of
 
 _SAMPLE_ROWS = 200
 _FEW_VALUES = 20
-_CODE = r"^(0[0-9]+|[0-9]{19,})$"
-_LARGEST_EXACT = 2.0**53
+
+_Read = pl.Series | Numbers | Dates
+"""A column of known type. Its decimal mark or date order may still be open."""
 
 
 def infer_table(cells: Cells) -> Table:
@@ -40,165 +39,122 @@ class _Inference:
     warnings: list[str]
     spellings: dict[str, list[str]] = field(default_factory=dict)
 
+    @property
+    def untyped(self) -> bool:
+        """Whether the format leaves it open if `2` is a number or text, and if it is 2 or 2.0."""
+        return self.cells.reading.format in ("csv", "xlsx")
+
     def run(self) -> Table:
         cells, given = self.cells, self.cells.options.types
         names = find_columns(list(given), cells.names, "unknown_column", "For `types`, the table")
         types = dict(zip(names, given.values(), strict=True))
-        columns = cells.named.get_columns()
-        if nested := {column.name: None for column in columns if column.dtype == pl.Object}:
-            self.warnings.append(
-                f"Skipped columns that hold lists, objects or bytes: {listed(list(nested))}."
-            )
-            columns = [column for column in columns if column.name not in nested]
-            if not columns:
-                raise InputError("empty_table", f"{self.warnings[-1]} No other column is left.")
-        read = [self._read(column, types.get(column.name)) for column in columns]
-
-        # What one column proves of the decimal mark or the date order holds for those that leave it open.
-        numbers = [column for column in read if isinstance(column, Numbers)]
-        marks = {mark for column in numbers for mark in column.proven}
-        marks |= {cells.reading.decimal} if cells.reading.decimal else set()
-        orders = {order for column in read if isinstance(column, Dates) for order in column.proven}
-        typed = []
-        for column in read:
-            if isinstance(column, Numbers):
-                values = column.settle(cells, column.proven or marks)
-                if (
-                    not marks
-                    and not cells.options.decimal
-                    and column.is_two_way
-                    and column.text.str.contains(",").any()
-                ):
-                    self.warnings.append(
-                        f"The commas in column {quoted(values.name)} were read as thousands marks. "
-                        "If they are decimal marks, give `decimal=,`."
-                    )
-                typed.append(self._spelt(column.text, _exact(column.text, values)))
-            elif isinstance(column, Dates):
-                typed.append(column.settle(cells, cells.options.date_order, orders))
-            else:
-                typed.append(column)
-        units = {column.text.name: column.unit for column in numbers if column.unit}
-        self.warnings += [
-            f"Column {quoted(name)} was read as the numbers written beside {quoted(unit)}."
-            for name, unit in units.items()
-        ]
-        reading = cells.reading.but(
-            decimal=cells.options.decimal or (marks.pop() if len(marks) == 1 else None),
-            date_order=cells.options.date_order or (orders.pop() if len(orders) == 1 else None),
-            units=units,
+        columns, reading = self._settle(
+            [self._read(one, types.get(one.name)) for one in self._flat_columns()]
         )
-        if reading.format in ("csv", "xlsx"):
-            typed = [_whole_if_possible(column) for column in typed]
-        return Table(pl.DataFrame(typed), reading, self.warnings, array=cells.array, spellings=self.spellings)
+        if self.untyped:
+            columns = [whole_if_possible(column) for column in columns]
+            self.warnings += remarks.on_serial_dates([one for one in columns if one.name not in types])
+        return Table(
+            pl.DataFrame(columns), reading, self.warnings, array=cells.array, spellings=self.spellings
+        )
 
-    def _read(self, column: pl.Series, given: ColumnType | None) -> pl.Series | Numbers | Dates:
+    def _flat_columns(self) -> list[pl.Series]:
+        columns = self.cells.named.get_columns()
+        if nested := [column.name for column in columns if isinstance(column.dtype, pl.Object)]:
+            self.warnings.append(f"Skipped columns that hold lists, objects or bytes: {listed(nested)}.")
+            if len(nested) == len(columns):
+                raise InputError("empty_table", f"{self.warnings[-1]} No other column is left.")
+        return [column for column in columns if not isinstance(column.dtype, pl.Object)]
+
+    def _read(self, column: pl.Series, given: ColumnType | None) -> _Read:
         dtype = column.dtype
-        if dtype == pl.Categorical or dtype == pl.Enum:
+        if isinstance(dtype, pl.Categorical | pl.Enum):
             given = given or "category"
-        elif dtype != pl.String and given in (None, type_of(dtype)):
+        elif not isinstance(dtype, pl.String) and given in (None, type_of(dtype)):
             return column
         text = column_as_text(column)
+        if given is None:
+            return self._guess(text)
         if given == "category":
-            return tidy_column(text)
+            return self._category(text, text.unique())
         if given == "boolean":
             booleans = read_booleans(text)
-            self._note_refused(text, booleans.is_not_null(), given)
+            self.warnings += remarks.on_given_type(self.cells, text, booleans.is_not_null(), given)
             return self._spelt(text, booleans)
-        if given is not None:
-            read = Numbers.read(text) if given == "number" else Dates.read(text)
-            self._note_refused(text, read.readable, given)
-            return read
-        return self._guess(text)
+        read = Numbers.read(text) if given == "number" else Dates.read(text, serials=True)
+        self.warnings += remarks.on_given_type(self.cells, text, read.readable, given)
+        return read
 
-    def _guess(self, text: pl.Series) -> pl.Series | Numbers | Dates:
+    def _guess(self, text: pl.Series) -> _Read:
         distinct = text.unique()
-        written = distinct.filter(~is_missing(distinct))
-        if written.is_empty():
-            words = tidy_column(text)
-            return words if words.drop_nulls().n_unique() > 1 else words.clear(len(text)).cast(pl.Float64)
-        if len(written) <= _FEW_VALUES and _are_booleans(distinct):
+        if len(distinct) <= _FEW_VALUES and are_booleans(distinct.drop_nulls().to_list()):
             return self._spelt(text, read_booleans(text))
-        sample = written.sort().gather_every(len(written) // _SAMPLE_ROWS + 1)
-        if sample.str.contains(r"\d").any():
+        sample = _written(text.gather_every(len(text) // _SAMPLE_ROWS + 1))
+        if sample.is_empty() and (sample := _written(distinct).sort().head(_SAMPLE_ROWS)).is_empty():
+            words = tidy_column(text, distinct)
+            return words if words.n_unique() > 1 else words.clear(len(text)).cast(pl.Float64)
+        # A sample only rules types out: what it leaves possible is tried on every row.
+        if sample.str.contains(r"\d|(?i:inf)").any():
             if 4 * Numbers.read(sample).readable.sum() >= len(sample):
-                if written.str.strip_chars().str.contains(_CODE).any():
-                    return tidy_column(text)
-                if self._fits(text, (numbers := Numbers.read(text)).readable, "number"):
+                if distinct.str.contains(CODE).any():
+                    self.warnings += remarks.on_codes(self.cells, text, distinct)
+                elif self._fits(text, (numbers := Numbers.read(text)).readable, "number"):
                     return numbers
-            elif 4 * Dates.read(sample).readable.sum() >= len(sample):
+            elif 4 * Dates.read(sample).readable.sum() >= len(sample) and not are_versions(distinct):
                 dates = Dates.read(text)
-                if not _are_versions(written) and self._fits(text, dates.readable, "datetime"):
+                if self._fits(text, dates.readable, "datetime"):
                     return dates
-        return tidy_column(text)
+        return self._category(text, distinct)
 
     def _fits(self, text: pl.Series, readable: pl.Series, kind: ColumnType) -> bool:
-        """Whether every cell is of the kind. A column that nearly is never becomes a category in silence."""
-        rows, n_read = refused_rows(text, readable), int(readable.sum())
-        if not len(rows):
-            return True
-        if len(rows) > n_read:
-            return False
-        found = f"{self.cells.describe(text, rows[0])}, among {counted(n_read, kind)}"
-        option = f"`types={text.name[:80]}:"
-        slips = len(rows) <= max(1, n_read // 50) and text.gather(rows).n_unique() <= _FEW_VALUES
-        if slips and text.filter(readable).n_unique() > min(_FEW_VALUES, max(n_read // 2, 2)):
-            raise InputError(
-                "mixed_column",
-                f"{found}; in all, {counted(len(rows), 'cell')} cannot be read as a {kind}. Correct that, or "
-                f"give {option}{kind}` to read such cells as missing, or {option}category`.",
-            )
-        self.warnings.append(
-            f"{found}, so it was read as a category. Give {option}{kind}` to read "
-            f"{counted(len(rows), 'such cell')} as missing instead."
-        )
-        return False
+        remarked = remarks.on_mixture(self.cells, text, readable, kind)
+        self.warnings += remarked or []
+        return remarked is None
 
-    def _note_refused(self, text: pl.Series, readable: pl.Series, kind: ColumnType) -> None:
-        if len(rows := refused_rows(text, readable)):
-            found = f"{self.cells.describe(text, rows[0])}, which is not a {kind}."
-            if not readable.any():
-                raise InputError("invalid_cell", f"{found} Neither is any other cell: check `types`.")
-            self.warnings.append(f"{found} Read {counted(len(rows), 'such cell')} as missing.")
+    def _category(self, text: pl.Series, distinct: pl.Series) -> pl.Series:
+        self.warnings += remarks.on_spellings(distinct)
+        return tidy_column(text, distinct)
+
+    def _settle(self, read: list[_Read]) -> tuple[list[pl.Series], Reading]:
+        """What one column proves of the decimal mark or the date order holds for those that leave it open."""
+        cells, options = self.cells, self.cells.options
+        numbers = [column for column in read if isinstance(column, Numbers)]
+        dates = [column for column in read if isinstance(column, Dates)]
+        marks = {mark for column in numbers for mark in column.proven}
+        marks |= {cells.reading.decimal} if cells.reading.decimal else set()
+        orders = {order for column in dates for order in column.proven}
+
+        def settled(column: _Read) -> pl.Series:
+            if isinstance(column, Numbers):
+                return self._spelt(column.text, column.exact(column.settle(cells, column.proven or marks)))
+            return column.settle(cells, options.date_order, orders) if isinstance(column, Dates) else column
+
+        columns = [settled(column) for column in read]
+        if (
+            not marks
+            and not options.decimal
+            and (open_ones := [one.text for one in numbers if one.is_two_way])
+        ):
+            self.warnings += remarks.on_thousands(open_ones)
+            marks = {"."}
+        units = {one.text.name: one.unit for one in read if not isinstance(one, pl.Series) and one.unit}
+        self.warnings += remarks.on_units(units)
+        return columns, cells.reading.but(
+            decimal=options.decimal or (marks.pop() if len(marks) == 1 else None),
+            date_order=options.date_order or (orders.pop() if len(orders) == 1 else None),
+            units=units,
+        )
 
     def _spelt(self, text: pl.Series, values: pl.Series) -> pl.Series:
         """Remember the words behind a few values, so that labels come back as they were written."""
-        untyped = self.cells.reading.format in ("csv", "xlsx")
-        if (values.dtype == pl.Boolean or not untyped) and values.n_unique() <= _FEW_VALUES:
-            pairs = pl.DataFrame({"value": values, "word": text}).drop_nulls()
-            words = tidy_column(pairs.unique("value", keep="first").sort("value")["word"]).to_list()
-            if not (untyped and {word.lower() for word in words} <= {"false", "true"}):
+        if (values.dtype == pl.Boolean or not self.untyped) and values.n_unique() <= _FEW_VALUES:
+            firsts = text.gather(values.arg_unique()).to_list()
+            pairs = zip(values.gather(values.arg_unique()).to_list(), firsts, strict=True)
+            words = [word.strip() for _, word in sorted(pair for pair in pairs if pair[0] is not None)]
+            if not (self.untyped and {word.lower() for word in words} <= {"false", "true"}):
                 self.spellings[text.name] = words
         return values
 
 
-def _are_booleans(distinct: pl.Series) -> bool:
-    """A lone `F` or `N`, or `None` beside `Yes` and `No`, is more likely a category."""
-    words = {word.strip().lower() for word in distinct.drop_nulls()}
-    if "none" in words and not words & {"true", "false"}:
-        return False
-    words -= MISSING_WORDS
-    paired = any(words >= set(pair) for pair in BOOLEAN_PAIRS)
-    return words <= BOOLEAN_WORDS.keys() and (paired or words in ({"true"}, {"false"}))
-
-
-def _are_versions(written: pl.Series) -> bool:
-    """`1.2.10` could be a date, but dates with points have two digits for each part or four for the year."""
-    return bool(written.str.contains(r"^(\d\.\d\d?|\d\d?\.\d)\.\d\d?$").any())
-
-
-def _exact(text: pl.Series, values: pl.Series) -> pl.Series:
-    """Whole numbers keep the digits that a float would lose."""
-    whole = text.str.strip_chars().cast(pl.Int64, strict=False)
-    return whole if whole.null_count() == values.null_count() else values
-
-
-def _whole_if_possible(column: pl.Series) -> pl.Series:
-    """Text and spreadsheets do not tell 2 from 2.0."""
-    if column.dtype != pl.Float64:
-        return column
-    column = column.fill_nan(None)
-    for part in (column.head(_SAMPLE_ROWS), column):
-        if not ((part == part.floor()) & (part.abs() <= _LARGEST_EXACT)).all():
-            return column
-    return column.cast(pl.Int64)
+def _written(text: pl.Series) -> pl.Series:
+    return text.filter(~is_missing(text))

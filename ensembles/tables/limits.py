@@ -19,7 +19,7 @@ class Limits:
     free_bytes: int = 128 * MIB
     rows: int = 100_000_000
     columns: int = 20_000
-    cells: int = 1_000_000_000
+    cells: int = 500_000_000
     classes: int = 1_000
     nesting: int = 100
     """Of arrays and objects in JSON."""

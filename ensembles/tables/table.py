@@ -105,7 +105,9 @@ class Table(Cells):
 def type_of(dtype: pl.DataType) -> ColumnType:
     if dtype.is_numeric():
         return "number"
-    return "boolean" if dtype == pl.Boolean else "datetime" if dtype == pl.Datetime else "category"
+    if isinstance(dtype, pl.Boolean):
+        return "boolean"
+    return "datetime" if isinstance(dtype, pl.Datetime) else "category"
 
 
 def json_value(value: Any) -> Any:

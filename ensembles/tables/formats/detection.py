@@ -60,8 +60,8 @@ def detect_format(file: BinaryIO) -> Format | None:
 
 
 def looks_like_json(start: str) -> bool:
-    """A CSV header may begin with a bracket too, as in `[kg],[m]`."""
-    return _JSON_START.match(start) is not None
+    """A CSV header may begin with a bracket too, as in `[kg],[m]`. JSON under a comment is still JSON."""
+    return _JSON_START.match(re.sub(r"^((//|#|```).*\s+)+", "", start)) is not None
 
 
 def check_is_text_table(start: str) -> None:

@@ -16,9 +16,11 @@ HEAD_ROWS = 100
 """How many rows are looked at to find the header, and from the end to find the notes."""
 
 _FIGURE = re.compile(r"[-+(]?[$€£]?[.,]?\d[\d.,:/ -]*(?:[eE][-+]?\d+)?[%)]?")
-_NOTE = re.compile(r"(?i)[*#©†]|```|\(\d+ rows?|(?:sources?|notes?|quelle)\s*:|(?:generated|exported) ")
+_NOTE = re.compile(r"(?i)[*#©†\x1a]|```|\(\d+ rows?|(?:sources?|notes?|quelle)\s*:|(?:generated|exported) ")
 _TOTAL = re.compile(r"(?i)(?:grand )?(?:totals?|totale|totaal|sum|summe|gesamt|gesamtergebnis)\s*:?")
-_UNIT = re.compile(r"[(\[].*[)\]]|[^\W\d]{0,6}[%°$€£/²³]*[^\W\d]{0,3}")
+_YEAR = re.compile(r"(?:19|20)\d\d(?![\d.,])")
+_BRACKETED = re.compile(r"[(\[]\D.*[)\]]")
+_UNIT = re.compile(r"[%°$€£²³]|\w/\w|^(?:[mck]?[mglsW]|min|h|days|years|k?Pa|kWh|USD|EUR|GBP|pcs)$")
 
 
 class Record(NamedTuple):
@@ -54,7 +56,7 @@ def find_header(head: Sequence[Record], line: int | None, warnings: list[str]) -
         return Header(0, [""] * len(records[0].cells), head.index(records[0]))
     if line is None:
         header = _likeliest_header(records)
-        _check_names(header)
+        _check_names(header, records[records.index(header) + 1 :][:10])
     elif given := [record for record in records if record.line == line]:
         header = given[0]
     else:
@@ -114,13 +116,18 @@ def _ascend(figures: Sequence[str]) -> bool:
     return all(a < b for a, b in pairwise(keys)) or all(a[::-1] < b[::-1] for a, b in pairwise(keys))
 
 
-def _check_names(header: Record) -> None:
+def _check_names(header: Record, below: Sequence[Record]) -> None:
+    """Refuse a first row that has figures wherever the rows below have, unless they could name columns."""
     figures = [cell for cell in header.filled if is_figure(cell)]
-    counting = figures == [str(position) for position in range(len(figures))]
-    years = all(re.match(r"(19|20)\d\d\b", figure) for figure in figures)
-    if 2 * len(figures) >= len(header.filled) and not (
-        counting or years or (len(figures) > 5 and _ascend(figures))
-    ):
+    if not figures or figures == list(map(str, range(max(len(figures), 2)))):
+        return
+    years = True
+    for name, *values in zip(header.cells, *(record.cells for record in below), strict=False):
+        if is_figure(name):
+            years &= bool(_YEAR.match(name.strip())) and not (values and all(map(_YEAR.match, values)))
+        elif name.strip().lower() not in MISSING_WORDS and any(map(is_figure, values)):
+            return
+    if not years and not (len(figures) > 5 and _ascend(figures)):
         raise InputError(
             "no_header",
             f"The first row, {header}, looks like values and not like column names. Give `header_line=0` "
@@ -129,20 +136,19 @@ def _check_names(header: Record) -> None:
 
 
 def _are_units(records: Sequence[Record]) -> bool:
-    """Short words above two or more columns of figures, and nothing like the values of the other columns."""
+    """Units above columns of figures, and nothing like the values of the other columns."""
     if len(records) < 3:
         return False
     first, *rest = (record.cells for record in records)
-    units = 0
+    found = False
     for cell, *below in zip(map(str.strip, first), *rest, strict=False):
-        if cell and cell != "-":
-            if cell.lower() in MISSING_WORDS or not _UNIT.fullmatch(cell):
-                return False
-            if any(map(is_figure, below)):
-                units += 1
-            elif cell[0] not in "([":
-                return False
-    return units >= 2
+        if cell in ("", "-") or _BRACKETED.fullmatch(cell):
+            found |= len(cell) > 1 and any(map(is_figure, below))
+        elif any(map(is_figure, below)) and not re.search(r"\d", cell):
+            found |= _UNIT.search(cell) is not None and cell.lower() not in MISSING_WORDS
+        else:
+            return False
+    return found
 
 
 def count_notes(

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -76,7 +77,6 @@ def cells_of(names: Sequence[str], columns: Sequence[pl.Series], form: Format | 
 
 
 def cells_of_rows(rows: Sequence[Any], form: Format | None = None, limits: Limits = LIMITS) -> Cells:
-    """A key that a row lacks is a missing value."""
     keys: dict[Any, Any] = {}
     for position, row in enumerate(rows):
         if type(row) is not dict:
@@ -86,7 +86,14 @@ def cells_of_rows(rows: Sequence[Any], form: Format | None = None, limits: Limit
     if len(rows) * len(keys) > max(limits.expansion * sum(map(len, rows)), 1_000_000):
         raise InputError("too_many_cells", f"The rows have {len(keys):,} keys, and hardly any in common.")
     columns = [column_of([row.get(key) for row in rows]) for key in keys]
-    return cells_of(list(map(str, keys)), columns, form)
+    cells = cells_of(list(map(str, keys)), columns, form)
+    absent = {
+        name: row
+        for name, key, column in zip(cells.names, keys, columns, strict=True)
+        if column.has_nulls()
+        and (row := next((at for at, one in enumerate(rows) if key not in one), -1)) >= 0
+    }
+    return replace(cells, absent=absent)
 
 
 def check_row(row: object, position: int) -> None:

@@ -14,6 +14,7 @@ from ensembles.tables.cells import Cells
 from ensembles.tables.options import DateOrder
 
 DATETIME = pl.Datetime("us")
+SERIAL_DAYS = "days since 1899-12-30"
 ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
@@ -50,6 +51,7 @@ _ONE_WAY = [
     )
 ]
 _LONGEST = 64
+_SERIAL_OF_1970 = 25_569
 _NATIVE_FORMATS = {
     r"^\d{4}-\d\d-\d\d$": "%Y-%m-%d",
     r"^\d{4}-\d\d-\d\d \d\d:\d\d:[0-5]\d(\.\d+)?$": "%Y-%m-%d %H:%M:%S%.f",
@@ -121,18 +123,22 @@ class Dates:
 
     text: pl.Series
     readings: dict[DateOrder, pl.Series]
+    unit: str | None = None
 
     @classmethod
-    def read(cls, text: pl.Series) -> "Dates":
-        native = _read_natively(text)
+    def read(cls, text: pl.Series, serials: bool = False) -> "Dates":
+        """With `serials`, a number of five digits counts days, as in a spreadsheet."""
+        native, unit = _read_natively(text), None
+        if serials and (counted := _read_serials(text)).count():
+            native, unit = native.fill_null(counted), SERIAL_DAYS
         rest = text.filter(native.is_null()).drop_nulls().unique()
         if rest.is_empty():
-            return cls(text, dict.fromkeys(ORDERS, native))
+            return cls(text, dict.fromkeys(ORDERS, native), unit)
         readings = {}
         for order, moments in zip(ORDERS, zip(*map(read_date, rest), strict=True), strict=True):
             read = text.replace_strict(rest, pl.Series(moments, dtype=DATETIME), default=None)
             readings[order] = native.fill_null(read)
-        return cls(text, readings)
+        return cls(text, readings, unit)
 
     @cached_property
     def readable(self) -> pl.Series:
@@ -171,6 +177,17 @@ class Dates:
                     f"Give `date_order={first}` or `date_order={other}`.",
                 )
         return dates.alias(self.text.name)
+
+
+def are_versions(text: pl.Series) -> bool:
+    """`1.2.10` could be a date, but dates with points have two digits for each part or four for the year."""
+    return bool(text.str.contains(r"^(\d\.\d\d?|\d\d?\.\d)\.\d\d?$").any())
+
+
+def _read_serials(text: pl.Series) -> pl.Series:
+    days = text.str.extract(r"^([0-9]{5}(?:[.,][0-9]+)?)$").str.replace(",", ".").cast(pl.Float64)
+    seconds = ((days - _SERIAL_OF_1970) * 86_400).round().cast(pl.Int64)
+    return (seconds * 1_000_000).cast(DATETIME)
 
 
 def _read_natively(text: pl.Series) -> pl.Series:

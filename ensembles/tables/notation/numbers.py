@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from ensembles.errors import InputError
@@ -13,6 +14,9 @@ from ensembles.tables.options import DecimalMark
 
 TWO_WAY = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 """A number that is a thousand times larger under one decimal mark than under the other."""
+
+CODE = r"^\s*(0[0-9]+|[0-9]{19,})\s*$"
+"""Digits that a number would not keep: a leading zero, or more than 64 bits hold."""
 
 _CURRENCY = r"(?:US|R|A|C)?\p{Sc}|(?:USD|EUR|GBP|CHF) "
 _UNIT = r" ?(?:[%‰\p{Sc}]|°[CF]?)| \p{L}[\p{L}/23]{0,11}"
@@ -87,6 +91,11 @@ class Numbers:
         )
         return first.fill_null(second).alias(self.text.name)
 
+    def exact(self, values: pl.Series) -> pl.Series:
+        """Whole numbers keep the digits that a float would lose."""
+        whole = self.text.str.strip_chars().cast(pl.Int64, strict=False)
+        return whole if whole.null_count() == values.null_count() else values
+
 
 def _customary(cell: str, separator: str | None) -> set[DecimalMark]:
     """Commas separate fields where the mark is a point; semicolons are used with either mark."""
@@ -104,3 +113,14 @@ def _undress(text: pl.Series, unit: str | None) -> tuple[pl.Series, str | None]:
     bare = (opening + digits + closing).str.replace(r"^\((.*)\)$|^([^-]*)-$", "-${1}${2}")
     fits = bare.is_not_null() & ((units == "") | (units == unit))
     return bare.zip_with(fits, text), unit if unit in present else None
+
+
+def whole_if_possible(column: pl.Series) -> pl.Series:
+    """For formats that do not tell 2 from 2.0."""
+    if not isinstance(column.dtype, pl.Float64):
+        return column
+    for part in (column.head(100), column):
+        values = part.to_numpy()
+        if not (np.isnan(values) | ((values == np.floor(values)) & (np.abs(values) <= 2.0**53))).all():
+            return column
+    return column.cast(pl.Int64, strict=False)

@@ -2,6 +2,7 @@
 
 import math
 import unicodedata
+from collections.abc import Iterable
 from datetime import date, datetime
 
 import polars as pl
@@ -48,9 +49,8 @@ def tidy(text: str) -> str:
     return text.strip().strip("\0")
 
 
-def tidy_column(text: pl.Series) -> pl.Series:
+def tidy_column(text: pl.Series, distinct: pl.Series) -> pl.Series:
     """Empty text becomes null."""
-    distinct = text.unique()
     suspects = distinct.filter(distinct.str.contains(_MAYBE_UNTIDY))
     changes = {old: new or None for old in suspects if (new := tidy(old)) != old or not new}
     return text.replace(changes) if changes else text
@@ -64,6 +64,16 @@ def refused_rows(text: pl.Series, readable: pl.Series) -> pl.Series:
     """Those that gave no value, though they do not say that it is missing."""
     rows = (~readable).arg_true()
     return rows.filter(~is_missing(text.gather(rows)))
+
+
+def are_booleans(distinct: Iterable[str]) -> bool:
+    """A lone `F` or `No`, or `None` beside `Yes` and `No`, is more likely a category."""
+    words = {word.strip().lower() for word in distinct}
+    if "none" in words and not words & {"true", "false"}:
+        return False
+    words -= MISSING_WORDS
+    paired = {word for pair in BOOLEAN_PAIRS if words >= set(pair) for word in pair}
+    return bool(words) and words <= paired | {"true", "false"}
 
 
 def read_booleans(text: pl.Series) -> pl.Series:
@@ -88,7 +98,9 @@ def as_text(value: object) -> str | None:
 
 
 def column_as_text(column: pl.Series) -> pl.Series:
-    if column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null) or column.dtype.is_integer():
+    if isinstance(column.dtype, pl.String):
+        return column
+    if isinstance(column.dtype, pl.Categorical | pl.Enum) or column.dtype.is_integer():
         return column.cast(pl.String)
     distinct = column.drop_nulls().unique()
     texts = pl.Series([as_text(value) for value in distinct], dtype=pl.String)
