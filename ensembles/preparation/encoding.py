@@ -11,6 +11,7 @@ from ensembles.dataset import Dataset, Inputs
 from ensembles.errors import InputError
 from ensembles.preparation.hazards import find_hazards
 from ensembles.preparation.roles import Roles, Selection, select
+from ensembles.preparation.vocabulary import vocabulary
 from ensembles.schema import BooleanColumn, CategoryColumn, Column, DateColumn, NumberColumn, Schema, Target
 from ensembles.schema.columns import CALENDAR_PARTS, calendar_parts, floats, seconds
 from ensembles.schema.inputs import side_by_side
@@ -73,21 +74,20 @@ def _encode_inputs(chosen: Selection, warnings: list[str]) -> tuple[list[Column]
     return columns, side_by_side(arrays)
 
 
-def _learn(table: Table, values: pl.Series) -> tuple[Column, list[Floats]]:
+def _learn(table: Table, values: pl.Series) -> tuple[Column, list[np.ndarray]]:
     name = values.name
     unit = table.reading.units.get(name, "")
     match table.types[name]:
         case "number":
-            return NumberColumn(name=name, unit=unit), [floats(values)]
+            return NumberColumn(name=name, unit=unit), [values.to_numpy()]
         case "boolean":
             return BooleanColumn(name=name), [floats(values.cast(pl.Float64))]
         case "category":
-            levels = values.unique().drop_nulls().sort()
-            codes = floats(values.cast(pl.Enum(levels)).to_physical().cast(pl.Float64))
-            return CategoryColumn(name=name, levels=tuple(levels.to_list())), [codes]
+            levels, codes = vocabulary(values)
+            return CategoryColumn(name=name, levels=tuple(levels)), [codes]
         case "datetime":
             parts = zip(CALENDAR_PARTS, calendar_parts(values, CALENDAR_PARTS), strict=True)
-            varying = {part: floats(numbers) for part, numbers in parts if numbers.min() != numbers.max()}
+            varying = {part: numbers.to_numpy() for part, numbers in parts if numbers.min() != numbers.max()}
             return DateColumn(name=name, parts=tuple(varying), unit=unit), [
                 seconds(values),
                 *varying.values(),

@@ -1,11 +1,15 @@
 """Classes or a quantity, and the labels of the classes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
 from ensembles.arrays import Floats, Integers
 from ensembles.dataset import Task
 from ensembles.errors import InputError
+from ensembles.model import Label
+from ensembles.preparation.vocabulary import vocabulary
 from ensembles.schema import Target
 from ensembles.schema.columns import floats
 from ensembles.tables import LIMITS, Table
@@ -42,13 +46,14 @@ def choose_target(
             warnings.append(f"The target {quoted(name)} is constant, so there is nothing to learn.")
         return Target(name=name, task=task), values
 
-    distinct = column.unique().sort()
-    _check_class_count(name, distinct)
+    labels: Sequence[Label]
     if kind == "category":
-        classes = floats(column.cast(pl.Enum(distinct)).to_physical())
+        labels, classes = vocabulary(column)
     else:
+        distinct = column.unique().sort()
+        labels = distinct.to_list()
         classes = np.searchsorted(distinct.to_numpy(), column.to_numpy()).astype(np.float64)
-    labels = distinct.to_list()
+    _check_class_count(name, labels)
     if name in table.spellings:
         words = dict(zip(whole.drop_nulls().unique().sort(), table.spellings[name], strict=True))
         labels = [words[label] for label in labels]
@@ -86,7 +91,7 @@ def _check_finite(table: Table, column: pl.Series, rows: Integers | None) -> Non
         )
 
 
-def _check_class_count(name: str, distinct: pl.Series) -> None:
+def _check_class_count(name: str, distinct: Sequence[Label]) -> None:
     if len(distinct) == 1:
         raise InputError(
             "single_class",

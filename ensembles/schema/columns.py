@@ -4,7 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from typing import Any, ClassVar, Literal, get_args
 
 import numpy as np
@@ -42,7 +42,7 @@ class Column(Stored):
 
     @abstractmethod
     def cell_rule(self) -> Callable[[Any], Any]:
-        """Gives a feature's value, or a date's list of them. It raises for all that `encode` must see."""
+        """Gives a feature's value, or a date's several. It raises for all that `encode` must see."""
 
     @abstractmethod
     def decode(self, value: float) -> Any:
@@ -147,21 +147,7 @@ class DateColumn(Column):
         return [seconds(moments), *map(floats, calendar_parts(moments, self.parts))]
 
     def cell_rule(self) -> Callable[[Any], Any]:
-        return self._plain_date
-
-    def _plain_date(self, value: str | None) -> list[float]:
-        if value is None:
-            return [math.nan] * (1 + len(self.parts))
-        if (moment := read_iso(value)) is None:
-            raise ValueError("not in ISO 8601")
-        parts = {
-            "weekday": moment.isoweekday(),
-            "day": moment.day,
-            "month": moment.month,
-            "day_of_year": (moment - datetime(moment.year, 1, 1)).days + 1,
-            "hour": moment.hour,
-        }
-        return [(moment - _EPOCH) // _MICROSECOND / 1e6, *map(parts.__getitem__, self.parts)]
+        return partial(_plain_date, self.parts)
 
     def decode(self, value: float) -> Any:
         earliest, latest = ((limit - _EPOCH).total_seconds() for limit in (datetime.min, datetime.max))
@@ -185,6 +171,22 @@ def plain_number(value: object) -> float:
     if value is None:
         return math.nan
     raise TypeError("not a plain number")
+
+
+@lru_cache(maxsize=4096)
+def _plain_date(wanted: tuple[CalendarPart, ...], value: str | None) -> tuple[float, ...]:
+    if value is None:
+        return (math.nan,) * (1 + len(wanted))
+    if (moment := read_iso(value)) is None:
+        raise ValueError("not in ISO 8601")
+    parts = {
+        "weekday": moment.isoweekday(),
+        "day": moment.day,
+        "month": moment.month,
+        "day_of_year": (moment - datetime(moment.year, 1, 1)).days + 1,
+        "hour": moment.hour,
+    }
+    return (moment - _EPOCH) // _MICROSECOND / 1e6, *(float(parts[part]) for part in wanted)
 
 
 def floats(column: pl.Series) -> Floats:

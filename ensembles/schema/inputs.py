@@ -17,7 +17,7 @@ from ensembles.model import Label
 from ensembles.schema.columns import CategoryColumn, Column, DateColumn, NumberColumn, plain_number
 from ensembles.schema.request import Conventions, Request
 from ensembles.stored import OneOf, Stored
-from ensembles.tables import Cells, as_cells
+from ensembles.tables import Cells, Table, as_cells
 from ensembles.tables.cells import find_columns
 from ensembles.tables.formats.memory import check_row, column_of, simplified
 from ensembles.tables.messages import counted, listed, quoted
@@ -77,7 +77,9 @@ class Schema(Stored):
             for at, feature in self._categories
             if len(unseen := np.flatnonzero(arrays[feature] == UNSEEN))
         ]
-        return Encoded(side_by_side(arrays), cells.warnings + warnings)
+        return Encoded(
+            side_by_side(arrays), warnings if isinstance(cells, Table) else cells.warnings + warnings
+        )
 
     def decode(self, row: Sequence[float]) -> dict[str, Any]:
         """The JSON values behind a row of the matrix."""
@@ -160,11 +162,11 @@ class Schema(Stored):
         return [(at, feature) for at, feature in pairs if isinstance(self.columns[at], CategoryColumn)]
 
 
-def side_by_side(columns: Sequence[Floats]) -> Floats:
+def side_by_side(columns: Sequence[np.ndarray]) -> Floats:
     """`np.column_stack`, in blocks of rows that stay in the cache while they are filled."""
     matrix = np.empty((len(columns[0]), len(columns)))
     for block in row_blocks(len(matrix), max(_CELLS_IN_CACHE // len(columns), 1024)):
-        matrix[block] = np.array([column[block] for column in columns]).T
+        matrix[block] = np.array([column[block] for column in columns], np.float64).T
     return matrix
 
 

@@ -10,6 +10,7 @@ import polars as pl
 
 from ensembles.arrays import Floats
 from ensembles.dataset import UNSEEN
+from ensembles.tables.notation.categories import coded, levels_of
 from ensembles.tables.notation.dates import read_iso
 from ensembles.tables.notation.words import BOOLEAN_WORDS, as_text, column_as_text, tidy
 
@@ -40,13 +41,13 @@ class Levels(dict[str | None, float]):
         return positions
 
     def encode(self, column: pl.Series) -> Floats:
-        text = column_as_text(column)
-        if len(text) <= _SHORT_COLUMN:
-            return np.fromiter(map(self.__getitem__, text.to_list()), np.float64, len(text))
-        distinct = text.drop_nulls().unique()
-        positions: Floats = np.array([*map(self.__getitem__, distinct.to_list()), math.nan])
-        codes = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
-        return positions.take(codes.to_numpy())
+        if not isinstance(column.dtype, pl.Enum) or len(column.dtype.categories) > len(column):
+            text = column_as_text(column)
+            if len(text) <= _SHORT_COLUMN:
+                return np.fromiter(map(self.__getitem__, text.to_list()), np.float64, len(text))
+            column = coded(text, text.unique())
+        positions: Floats = np.array([*map(self.__getitem__, levels_of(column).to_list()), math.nan])
+        return positions.take(column.to_physical().cast(pl.Int64).fill_null(-1).to_numpy())
 
 
 def _value_of(text: str) -> object:

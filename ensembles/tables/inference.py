@@ -8,6 +8,7 @@ from ensembles.errors import InputError
 from ensembles.tables import remarks
 from ensembles.tables.cells import Cells, Reading, find_columns
 from ensembles.tables.messages import listed
+from ensembles.tables.notation.categories import as_category, levels_of, retidied
 from ensembles.tables.notation.dates import Dates, are_versions
 from ensembles.tables.notation.numbers import CODE, Numbers, whole_if_possible
 from ensembles.tables.notation.words import (
@@ -15,7 +16,6 @@ from ensembles.tables.notation.words import (
     column_as_text,
     is_missing,
     read_booleans,
-    tidy_column,
 )
 from ensembles.tables.options import ColumnType
 from ensembles.tables.table import Table, type_of
@@ -68,6 +68,9 @@ class _Inference:
 
     def _read(self, column: pl.Series, given: ColumnType | None) -> _Read:
         dtype = column.dtype
+        if isinstance(dtype, pl.Enum) and given in (None, "category"):
+            self.warnings += remarks.on_spellings(levels_of(column))
+            return retidied(column)
         if isinstance(dtype, pl.Categorical | pl.Enum):
             given = given or "category"
         elif not isinstance(dtype, pl.String) and given in (None, type_of(dtype)):
@@ -91,8 +94,8 @@ class _Inference:
             return self._spelt(text, read_booleans(text))
         sample = _written(text.gather_every(len(text) // _SAMPLE_ROWS + 1))
         if sample.is_empty() and (sample := _written(distinct).sort().head(_SAMPLE_ROWS)).is_empty():
-            words = tidy_column(text, distinct)
-            return words if words.n_unique() > 1 else words.clear(len(text)).cast(pl.Float64)
+            words = as_category(text, distinct)
+            return words if words.n_unique() > 1 else text.clear(len(text)).cast(pl.Float64)
         # A sample only rules types out: what it leaves possible is tried on every row.
         if sample.str.contains(r"\d|(?i:inf)").any():
             if 4 * Numbers.read(sample).readable.sum() >= len(sample):
@@ -113,7 +116,7 @@ class _Inference:
 
     def _category(self, text: pl.Series, distinct: pl.Series) -> pl.Series:
         self.warnings += remarks.on_spellings(distinct)
-        return tidy_column(text, distinct)
+        return as_category(text, distinct)
 
     def _settle(self, read: list[_Read]) -> tuple[list[pl.Series], Reading]:
         """What one column proves of the decimal mark or the date order holds for those that leave it open."""

@@ -32,8 +32,8 @@ def on_mixture(cells: Cells, text: pl.Series, readable: pl.Series, kind: ColumnT
     if slips and text.filter(readable).n_unique() > min(_FEW_VALUES, max(n_read // 2, 2)):
         raise InputError(
             "mixed_column",
-            f"{found}; in all, {counted(len(rows), 'cell')} cannot be read as a {kind}. Correct that, or give "
-            f"{_option(text, kind)} to read such cells as missing, or {_option(text, 'category')}.",
+            f"{found}; in all, {counted(len(rows), 'cell')} cannot be read as a {kind}. Correct that, "
+            f"or give {_option(text, kind)} to read such cells as missing, or {_option(text, 'category')}.",
         )
     return [
         f"{found}, so it was read as a category. "

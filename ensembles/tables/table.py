@@ -39,7 +39,7 @@ class _Description(BaseModel):
 
 @dataclass(frozen=True, eq=False)
 class Table(Cells):
-    """Numbers are integers or floats, categories are strings, and dates are in UTC without a zone."""
+    """Numbers are integers or floats, categories are enums or strings, and dates are in UTC without a zone."""
 
     spellings: dict[str, list[str]] = field(default_factory=dict)
     """For a column of few values that were written as words, those words in the order of the values."""

@@ -17,7 +17,7 @@ from ensembles.tables.limits import MIB, Limits
 from ensembles.tables.messages import counted
 from ensembles.tables.notation.plain import Style, cast_plain, guess_styles, marks_of
 from ensembles.tables.notation.words import tidy
-from ensembles.tables.options import ReadOptions
+from ensembles.tables.options import DecimalMark, ReadOptions
 
 # Where two fit equally, the earlier is the rarer inside values.
 _SEPARATORS = "\t;,|"
@@ -44,6 +44,7 @@ def read_delimited(text: TextIO, options: ReadOptions, limits: Limits, typed: bo
         text,
         Splitter(separator, len(names), needed, padded_width, limits),
         head[header.body - 1][1] if header.line else head[header.body][0].line,
+        options.decimal or ("." if separator == "," else None),
     )
     kept_as_text = {tidy(name).casefold() for name in options.types}
     castable = {at for at, name in enumerate(names) if typed and tidy(name).casefold() not in kept_as_text}
@@ -115,6 +116,7 @@ class _Body:
     text: TextIO
     splitter: Splitter
     first_line: int
+    presumed_mark: DecimalMark | None
 
     def read(
         self, castable: set[int], warnings: list[str]
@@ -126,7 +128,11 @@ class _Body:
         surprises: set[int] = set()
         for block in self._blocks(warnings):
             if lines.is_empty() and castable:
-                styles = {at: style for at, style in guess_styles(block.text).items() if at in castable}
+                styles = {
+                    at: style
+                    for at, style in guess_styles(block.text, self.presumed_mark).items()
+                    if at in castable
+                }
             numbers = cast_plain(block.text, styles)
             if not lines.is_empty():
                 surprises |= styles.keys() - numbers.keys()

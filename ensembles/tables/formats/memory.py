@@ -15,9 +15,10 @@ from ensembles.errors import InputError
 from ensembles.tables.cells import Cells, Reading, array_names, unique_names
 from ensembles.tables.limits import LIMITS, Limits
 from ensembles.tables.messages import quoted
+from ensembles.tables.notation.categories import coded
 from ensembles.tables.notation.dates import DATETIME
 from ensembles.tables.notation.numbers import TWO_WAY
-from ensembles.tables.notation.words import as_text
+from ensembles.tables.notation.words import as_text, column_as_text
 from ensembles.tables.options import Format
 
 NESTED = (list, tuple, dict, set, bytes, np.ndarray)
@@ -156,8 +157,11 @@ def _from_pandas(column: Any) -> pl.Series:
         return _from_sequence(None, column.to_numpy())
     if column.dtype.name == "category":
         codes = pl.Series(column.cat.codes.to_numpy())
-        levels = column_of([*column.cat.categories, None]).gather(codes)
-        return levels.cast(pl.Categorical) if levels.dtype == pl.String else levels
+        levels = column_of([*column.cat.categories, None])
+        if levels.dtype in (pl.String, pl.Int64, pl.Float64):
+            text = column_as_text(levels)
+            levels = coded(text, text.unique())
+        return levels.gather(codes)
     if getattr(column.dtype, "tz", None) is not None:
         return _from_pandas(column.dt.tz_convert(None))
     if getattr(column.dtype, "storage", None) == "pyarrow":

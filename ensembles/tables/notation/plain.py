@@ -10,6 +10,7 @@ import polars as pl
 
 from ensembles.tables.notation.numbers import TWO_WAY
 from ensembles.tables.notation.words import MISSING_WORDS
+from ensembles.tables.options import DecimalMark
 
 Style = Literal["whole", ".", ","]
 
@@ -17,15 +18,17 @@ _SAMPLE_ROWS = 200
 _MISSING = sorted({form for word in MISSING_WORDS for form in (word, word.upper(), word.title())} | {"NaN"})
 
 
-def guess_styles(text: pl.DataFrame) -> dict[int, Style]:
-    """By position, from the first rows. A decimal mark is taken only where a cell proves it."""
+def guess_styles(text: pl.DataFrame, presumed: DecimalMark | None) -> dict[int, Style]:
+    """By position, from the first rows. A decimal mark is taken where a cell proves it, or as `presumed`."""
     sample = text.head(_SAMPLE_ROWS)
     cells = pl.all()
     one_way = ~cells.str.contains(f"^{TWO_WAY.pattern}$")
     started = sample.select(cells.cast(pl.Int64, strict=False).is_not_null().any()).row(0)
     styles: dict[int, Style] = {position: "whole" for position, found in enumerate(started) if found}
     for mark in (",", "."):
-        proof = cells.str.contains(rf"^-?[0-9]+[{mark}][0-9]+([eE][+-]?[0-9]+)?$") & one_way
+        proof = cells.str.contains(rf"^-?[0-9]+[{mark}][0-9]+([eE][+-]?[0-9]+)?$")
+        if mark != presumed or "," in styles.values():
+            proof &= one_way
         styles |= {at: mark for at, found in enumerate(sample.select(proof.any()).row(0)) if found}
     return {position: styles[position] for position in cast_plain(sample, styles)}
 
@@ -43,12 +46,14 @@ def cast_plain(text: pl.DataFrame, styles: dict[int, Style]) -> dict[int, pl.Ser
             suspect |= cells.str.contains(r"[0-9]\.")
             cells = cells.str.replace(",", ".", literal=True)
         numbers = group.select(cells.cast(pl.Int64 if style == "whole" else pl.Float64, strict=False))
+        if style != "whole":
+            numbers = numbers.fill_nan(None)
         checks = zip(positions, group, numbers, group.select(suspect.any()).row(0), strict=True)
         plain |= {at: values for at, written, values, odd in checks if not odd and _all_read(written, values)}
     return plain
 
 
-def marks_of(styles: Iterable[Style]) -> set[Literal[".", ","]]:
+def marks_of(styles: Iterable[Style]) -> set[DecimalMark]:
     return {style for style in styles if style != "whole"}
 
 
