@@ -2,18 +2,21 @@
 
 import numpy as np
 
-from ensembles.arrays import Floats
+from ensembles.arrays import Floats, Integers, sum_by
 from ensembles.dataset import Task
 
 _SMALLEST_PROBABILITY = 1e-15
 
 
-def measure(task: Task, target: Floats, outputs: Floats, weights: Floats) -> dict[str, float]:
-    """The usual metrics for the task, less those that these rows leave undefined."""
+def measure(task: Task, target: Floats, outputs: Floats, weights: Floats, chosen: Integers | None = None) -> dict[str, float]:
+    """The usual metrics for the task, less those that these rows leave undefined.
+
+    `chosen` are the predicted classes, if they are not simply the likeliest.
+    """
     shares = weights / weights.sum()
     with np.errstate(all="ignore"):
         if task is Task.CLASSIFICATION:
-            metrics = _of_classes(target, outputs, shares)
+            metrics = _of_classes(target, outputs, shares, outputs.argmax(axis=1) if chosen is None else chosen)
         elif task is Task.REGRESSION:
             metrics = _of_values(target, outputs[:, 0], shares)
         else:
@@ -21,15 +24,21 @@ def measure(task: Task, target: Floats, outputs: Floats, weights: Floats) -> dic
     return {name: float(value) for name, value in metrics.items() if np.isfinite(value)}
 
 
-def _of_classes(target: Floats, probabilities: Floats, shares: Floats) -> dict[str, float]:
+def _of_classes(target: Floats, probabilities: Floats, shares: Floats, chosen: Integers) -> dict[str, float]:
     classes = target.astype(np.int64)
     of_truth = probabilities[np.arange(len(classes)), classes]
+    n_classes = probabilities.shape[1]
+    actual, predicted = sum_by(classes, shares, n_classes), sum_by(chosen, shares, n_classes)
+    hits = sum_by(classes, shares * (chosen == classes), n_classes)
+    f1 = 2 * hits / (actual + predicted)
     metrics = {
         "log_loss": shares @ -np.log(np.maximum(of_truth, _SMALLEST_PROBABILITY)),
-        "accuracy": min(shares @ (probabilities.argmax(axis=1) == classes), 1.0),
+        "accuracy": hits.sum() / actual.sum(),
+        "balanced_accuracy": np.nanmean(hits / actual),
+        "f1": f1[1] if n_classes == 2 else np.nanmean(f1),
         "brier": shares @ (np.einsum("ij,ij->i", probabilities, probabilities) - 2 * of_truth + 1),
     }
-    if probabilities.shape[1] == 2:
+    if n_classes == 2:
         metrics["roc_auc"] = _roc_auc(target, probabilities[:, 1], shares)
     return metrics
 

@@ -1,23 +1,29 @@
 """Bagging: copies of one learner, each fitted on N rows drawn from N with replacement."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 from pydantic import ConfigDict, Field
 
 from ensembles.arrays import Floats, Integers
-from ensembles.context import Context
+from ensembles.context import Context, row_blocks
 from ensembles.dataset import Dataset, Shape
 from ensembles.learner import Fit, HeldOut, Learner
 from ensembles.methods.tree import Forest, Tree
 from ensembles.model import Committee, Model, Names
 from ensembles.splits import Split
+from ensembles.trees.cart import draw_bag
+from ensembles.trees.grove import Trees
 
 if TYPE_CHECKING:
     from ensembles.methods.catalog import AnyLearner
 
 _Member = TypeVar("_Member")
+_Vote = tuple[Integers, Floats]
+
+_WORK_PER_BATCH = 20e6
 
 
 class Bagging(Learner):
@@ -54,52 +60,68 @@ class Bagging(Learner):
         return self.n_estimators * self.base.work(shape) * (0.7 if self.bootstrap else 1)
 
     def _fit(self, data: Dataset, context: Context, out_of_bag: bool) -> Fit:
+        seeds = context.rng().integers(1 << 32, size=self.n_estimators)
+        votes = _OutOfBag(data, self.n_estimators, wanted=out_of_bag)
         if isinstance(self.base, Tree):
-            fitter = self.base.prepare(data, context, order_by_target=not self.bootstrap)
-            trees, held_out = self._fit_members(
-                data, context, fitter.fit, fitter.outputs if out_of_bag else None
-            )
-            return Fit(Forest(grove=fitter.grove(trees), weights=np.ones(len(trees))), held_out)
-        members, held_out = self._fit_members(
-            data,
-            context,
-            lambda weights, part: self.base.fit(data.reweighted(weights), part),
-            (lambda member, rows: member.predict(data.matrix[rows])) if out_of_bag else None,
-        )
-        return Fit(
-            Bag(members=tuple(members), weights=np.ones(len(members)), bootstrap=self.bootstrap), held_out
-        )
+            model: Model = self._fit_trees(self.base, data, seeds, votes, context)
+        else:
+            model = self._fit_others(data, seeds, votes, context)
+        return Fit(model, votes.held_out())
 
-    def _fit_members(
-        self,
-        data: Dataset,
-        context: Context,
-        fit: Callable[[Floats, Context], _Member],
-        predict: Callable[[_Member, Integers], Floats] | None,
-    ) -> tuple[list[_Member], HeldOut | None]:
-        members: list[_Member] = []
-        sums, counts = np.zeros((data.n_rows, data.n_outputs)), np.zeros(data.n_rows)
+    def _fit_others(self, data: Dataset, seeds: Integers, votes: "_OutOfBag", context: Context) -> "Bag":
+        def fit_member(seed: int, part: Context) -> tuple[Model, list[_Vote]]:
+            member = self.base.fit(data.reweighted(bag_weights(data, seed)) if self.bootstrap else data, part)
+            return member, votes.of(seed, lambda rows: member.predict(data.matrix[rows]))
 
-        def fit_member(_: int, part: Context) -> tuple[_Member, Integers, Floats]:
-            weights = data.weights * bootstrap_counts(data, part.rng()) if self.bootstrap else data.weights
-            member = fit(weights, part.part(0, 1.0))
-            if predict is None or not len(rows := np.flatnonzero((weights == 0) & (data.weights > 0))):
-                return member, np.empty(0, np.int64), sums[:0]
-            return member, rows, predict(member, rows)
+        members = votes.collect(context.stream(fit_member, seeds.tolist(), optional=True))
+        return Bag(members=tuple(members), weights=np.ones(len(members)), bootstrap=self.bootstrap)
 
-        for member, rows, outputs in context.stream(fit_member, range(self.n_estimators), optional=True):
+    def _fit_trees(self, base: Tree, data: Dataset, seeds: Integers, votes: "_OutOfBag", context: Context) -> Forest:
+        """The same, with the table binned once and small trees grown in batches."""
+        fitter = base.prepare(data, context, order_by_target=not self.bootstrap)
+
+        def fit_batch(batch: slice, _: Context) -> tuple[Trees, list[_Vote]]:
+            trees = fitter.fit_many(data.weights, seeds[batch], self.bootstrap)
+            each = zip(seeds[batch].tolist(), trees.one_by_one(), strict=True) if votes.wanted else ()
+            return trees, [vote for seed, tree in each for vote in votes.of(seed, partial(fitter.outputs, tree))]
+
+        batch_size = int(np.clip(_WORK_PER_BATCH // base.work(data.shape), 1, max(len(seeds) // 8, 1)))
+        grove = fitter.grove(votes.collect(context.stream(fit_batch, row_blocks(len(seeds), batch_size), optional=True)))
+        return Forest(grove=grove, weights=np.ones(grove.n_trees))
+
+
+def bag_weights(data: Dataset, seed: int) -> Floats:
+    bag = np.empty(data.n_rows)
+    draw_bag(data.weights, data.active, seed, bag)
+    return bag
+
+
+class _OutOfBag:
+    """Each row's mean prediction over the members that did not draw it, added up in the members' order."""
+
+    def __init__(self, data: Dataset, n_members: int, wanted: bool) -> None:
+        self.wanted = wanted
+        self._data, self._share = data, 1 / n_members
+        self._sums, self._shares = np.zeros((data.n_rows, data.n_outputs)), np.zeros(data.n_rows)
+
+    def of(self, seed: int, predict: Callable[[Integers], Floats]) -> list[_Vote]:
+        if not self.wanted:
+            return []
+        rows = np.flatnonzero((bag_weights(self._data, seed) == 0) & (self._data.weights > 0))
+        return [(rows, predict(rows))] if len(rows) else []
+
+    def collect(self, results: Iterable[tuple[_Member, list[_Vote]]]) -> list[_Member]:
+        members = []
+        for member, votes in results:
             members.append(member)
-            sums[rows] += outputs / self.n_estimators
-            counts[rows] += 1
-        covered = np.flatnonzero(counts)
-        means = sums[covered] / (counts[covered, None] / self.n_estimators)
-        return members, HeldOut("out_of_bag", covered, means) if len(covered) else None
+            for rows, outputs in votes:
+                self._sums[rows] += outputs * self._share
+                self._shares[rows] += self._share
+        return members
 
-
-def bootstrap_counts(data: Dataset, rng: np.random.Generator) -> Integers:
-    """How often each row is drawn."""
-    draws = rng.integers(len(data.active), size=len(data.active))
-    return np.bincount(draws if len(draws) == data.n_rows else data.active[draws], minlength=data.n_rows)
+    def held_out(self) -> HeldOut | None:
+        rows = np.flatnonzero(self._shares)
+        return HeldOut("out_of_bag", rows, self._sums[rows] / self._shares[rows, None]) if len(rows) else None
 
 
 class Bag(Committee):

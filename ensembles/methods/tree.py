@@ -8,15 +8,15 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import ConfigDict, Field, model_validator
 
-from ensembles.arrays import Floats
+from ensembles.arrays import Floats, Integers
 from ensembles.context import Context
 from ensembles.dataset import Dataset, Shape, Task
 from ensembles.errors import InputError
 from ensembles.learner import Learner
 from ensembles.model import Ensemble, Model, Names
 from ensembles.trees.binned import Binned, bin_dataset
-from ensembles.trees.cart import grow_cart
-from ensembles.trees.exact_search import Rules
+from ensembles.trees.cart import grow_trees
+from ensembles.trees.cart_search import Rules
 from ensembles.trees.grove import Grove, Trees, find_leaves
 from ensembles.trees.text import tree_as_text
 
@@ -97,22 +97,22 @@ class TreeFitter:
     binned: Binned
 
     def fit(self, weights: Floats, context: Context) -> Trees:
-        tree, columns = self.tree, self.binned.columns
+        return self.fit_many(weights, context.rng().integers(1 << 32, size=1), bootstrap=False)
+
+    def fit_many(self, weights: Floats, seeds: Integers, bootstrap: bool) -> Trees:
+        tree, (target, scale) = self.tree, self._scaled_target
         rules = Rules(
             self.data.n_classes,
             tree.min_samples_leaf,
-            tree.candidates(len(self.data.features), len(columns)),
+            tree.candidates(len(self.data.features), len(self.binned.columns)),
             random_thresholds=tree.splitter == "random",
             minimise_error=tree.criterion == "error",
-            seed=int(context.rng().integers(1 << 32)),
         )
-        target, scale = self._scaled_target
-        grown = grow_cart(
-            columns, target, weights / weights.max(), rules, tree.max_depth, tree.max_leaf_nodes
-        )
+        weights = np.ldexp(weights, -math.frexp(weights.max())[1])
+        grown = grow_trees(self.binned, target, weights, rules, tree.max_depth, tree.max_leaf_nodes, seeds, bootstrap)
         return grown._replace(values=grown.values * scale)
 
-    def outputs(self, grown: Trees, rows: np.ndarray | None = None) -> Floats:
+    def outputs(self, grown: Trees, rows: Integers | None = None) -> Floats:
         """[rows, outputs]: one tree's predictions for rows of the dataset, by default all."""
         columns = self.binned.columns if rows is None else self.binned.columns.take(rows, axis=1)
         (leaves,) = find_leaves(columns, grown.nodes, np.array([0, len(grown.nodes)], np.uint32))

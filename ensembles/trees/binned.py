@@ -21,6 +21,7 @@ class Binned(NamedTuple):
     """[binned columns, rows]"""
     n_bins: Integers
     """Per column, the missing bin aside."""
+    has_missing: Bytes
 
 
 def bin_dataset(data: Dataset, context: Context, order_by_target: bool, max_bins: int = MAX_BINS) -> Binned:
@@ -35,7 +36,8 @@ def bin_dataset(data: Dataset, context: Context, order_by_target: bool, max_bins
         encoded = [one for several in map_threads(encoder.encode, categories, threads) for one in several]
         rules = [*rules, *(one.rule for one in encoded)]
         columns = np.vstack([columns, *(one.bins for one in encoded)])
-    return Binned(Binning.of(len(data.features), rules), columns, columns.max(axis=1).astype(np.int64))
+    n_bins, has_missing = columns.max(axis=1).astype(np.int64), (columns.min(axis=1) == 0).astype(np.uint8)
+    return Binned(Binning.of(len(data.features), rules), columns, n_bins, has_missing)
 
 
 def _bin_numbers(inputs: Inputs, max_bins: int, threads: int) -> tuple[list[Rule], Bytes]:

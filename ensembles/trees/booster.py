@@ -69,7 +69,7 @@ class Booster:
             max_features,
             seed,
         )
-        self._bins = by_rows(binned.columns, binned.n_bins, threads)
+        self._bins = by_rows(binned, threads)
         self._candidates = list_candidates(self._bins, directions)
         self._harvests: list[Trees] = []
         self._team = Team()
@@ -215,7 +215,8 @@ class Booster:
                 sums=np.empty(n_nodes, np.int64),
                 slots=np.empty(n_nodes, np.uint32),
                 column_order=np.arange(n_columns, dtype=np.uint32),
-                left=np.zeros(n_candidates, np.int64),
+                left_gradients=np.empty(n_candidates, np.int32),
+                left_hessians=np.empty(n_candidates, np.int32),
                 gains=np.zeros(n_candidates, np.float32),
             )
             growth = Growth(

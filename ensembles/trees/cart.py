@@ -1,106 +1,143 @@
-"""Growing one classification or regression tree."""
+"""Growing classification and regression trees, many to a call."""
 
 import numpy as np
 
-from ensembles.arrays import Floats
-from ensembles.compiled import kernel
-from ensembles.trees.exact_search import ExactSearch, Rules, choose_splits
+from ensembles.arrays import Floats, Integers
+from ensembles.compiled import inline, kernel
+from ensembles.trees.binned import Binned
+from ensembles.trees.cart_search import LINE, CartSearch, Rules, choose_splits
 from ensembles.trees.grove import Trees
 from ensembles.trees.grower import BEST_FIRST, DEPTH_FIRST, NODE, Growth, grower, pack_tree
-from ensembles.trees.types import Bytes, Indices, Records, Words, u32
+from ensembles.trees.machine import random_below, scramble
+from ensembles.trees.tally import Tally
+from ensembles.trees.types import Indices, u32
 
 _grow = grower(choose_splits)
 
 
-def grow_cart(
-    columns: Bytes,
+def grow_trees(
+    binned: Binned,
     target: Floats,
     weights: Floats,
     rules: Rules,
     max_depth: int | None,
     max_leaves: int | None,
+    seeds: Integers,
+    bootstrap: bool,
 ) -> Trees:
-    """A regression target should be of moderate size, since it is squared."""
-    rows = np.flatnonzero(weights > 0).astype(np.uint32)
-    n_rows, n_sums = len(rows), max(rules.n_classes, 1) + 1
-    capacity = min(n_rows, max_leaves or n_rows, 1 << min(max_depth or 32, 32))
+    """One tree per seed. The target and the weights should be of moderate size, since they are squared."""
+    active = np.flatnonzero(weights > 0)
+    n_rows, n_outputs, line = len(active), max(rules.n_classes, 1), 3 * LINE + 16
+    n_leaves = min(n_rows, max_leaves or n_rows, 1 << min(max_depth or 32, 32))
     growth = Growth(
-        columns,
+        binned.columns,
         order=BEST_FIRST if max_leaves else DEPTH_FIRST,
         max_depth=max_depth or n_rows,
-        rows=rows,
-        spare_rows=np.empty_like(rows),
-        nodes=np.empty(2 * capacity - 1, NODE),
-        frontier=np.empty(capacity, np.uint32),
-        priorities=np.empty(capacity),
+        rows=np.empty(n_rows, np.uint32),
+        spare_rows=np.empty(n_rows, np.uint32),
+        nodes=np.empty(2 * n_leaves - 1, NODE),
+        frontier=np.empty(n_leaves, np.uint32),
+        priorities=np.empty(n_leaves),
     )
-    search = ExactSearch(
-        rules,
-        target,
-        weights,
-        column_order=np.arange(len(columns), dtype=np.uint32),
-        row_sums=np.empty((n_rows, 2)),
-        row_slots=np.empty_like(rows),
-        class_slots=np.empty(n_sums, np.uint32),
-        totals=np.empty(n_sums),
-        left=np.empty(n_sums),
-        bin_sums=np.zeros(256 * n_sums),
-        bin_rows=np.zeros(256, np.uint32),
+    tally = Tally(
+        pairs=np.empty(n_rows, np.int64),
+        slots=np.empty(n_rows, np.uint32),
+        histogram=np.zeros(256 * (n_outputs + 1), np.int64),
         touched=np.zeros(4, np.uint64),
-        present=np.empty(257, np.uint8),
+        running=np.zeros(n_outputs + 1, np.int64),
+        splits=np.empty(line, np.uint32),
+        left_weights=np.empty(line, np.int32),
+        left_sums=np.empty((n_outputs + 1, line), np.int32),
     )
-    nodes = growth.nodes[: _grow_nodes(search, growth)]
-    packed, value_rows = np.empty(len(nodes), np.uint64), np.zeros(len(nodes), np.uint32)
-    values = np.zeros((len(nodes) // 2 + 1, n_sums - 1))
-    pure_rows = np.full(n_sums, -1)
-    n_values = _finish(
-        nodes, rows, target, weights, rules.n_classes > 0, pure_rows, packed, value_rows, values
+    search = CartSearch(
+        rules,
+        np.empty(1, np.int64),
+        target,
+        weights.copy(),
+        binned.n_bins,
+        binned.has_missing,
+        column_order=np.empty(len(binned.columns), np.uint32),
+        class_slots=np.empty(n_outputs, np.uint32),
+        totals=np.empty(n_outputs, np.int64),
+        tally=tally,
+        gains=np.empty(line, np.float32),
     )
-    return Trees(np.array([len(nodes)]), packed, nodes["cover"].copy(), value_rows, values[:n_values].copy())
+    n_nodes = len(seeds) * len(growth.nodes)
+    out = Trees(
+        np.empty(len(seeds), np.int64),
+        np.empty(n_nodes, np.uint64),
+        np.empty(n_nodes, np.float32),
+        np.zeros(n_nodes, np.uint32),
+        np.zeros((len(seeds) * n_leaves + rules.n_classes, n_outputs)),
+    )
+    n_nodes, n_values = _grow_trees(search, growth, weights, active, seeds, bootstrap, np.full(n_outputs, -1), out)
+    per_node = (array[:n_nodes].copy() for array in (out.nodes, out.cover, out.value_rows))
+    return Trees(out.sizes, *per_node, out.values[:n_values].copy())
 
 
 @kernel
-def _grow_nodes(search: ExactSearch, growth: Growth) -> int:
-    return _grow(search, growth, len(growth.rows))
+def draw_bag(weights: Floats, active: Integers, seed: int, bag: Floats) -> None:
+    """N draws from the N active rows: each row's weight is multiplied by how often it is drawn."""
+    bag[:] = 0
+    stream = scramble(seed, -1)
+    for draw in range(len(active)):
+        row = u32(active[random_below(len(active), stream, draw)])
+        bag[row] += weights[row]
 
 
 @kernel
-def _finish(
-    nodes: Records,
-    rows: Indices,
-    target: Floats,
+def _grow_trees(
+    search: CartSearch,
+    growth: Growth,
     weights: Floats,
-    has_classes: bool,
-    pure_rows: np.ndarray,
-    packed: Words,
-    value_rows: Indices,
-    values: Floats,
-) -> int:
-    """Pack the nodes and give each leaf its mean or class shares. Returns the rows of `values` in use."""
-    pack_tree(nodes, packed)
-    n_values = 0
-    for index in range(len(nodes)):
-        if nodes[index].left:
-            continue
-        leaf_rows, value = rows[nodes[index].start : nodes[index].stop], values[n_values]
-        first, total, pure = target[leaf_rows[0]], 0.0, True
-        for row in leaf_rows:
-            total += weights[row]
-            pure &= target[row] == first
-        if has_classes and pure and pure_rows[u32(first)] >= 0:
-            value_rows[index] = pure_rows[u32(first)]
-            continue
-        if has_classes:
-            for row in leaf_rows:
-                value[u32(target[row])] += weights[row]
-            for k in range(len(value)):
-                value[k] /= total
-            if pure:
-                pure_rows[u32(first)] = n_values
-        else:
-            for row in leaf_rows:
-                value[0] += weights[row] * (target[row] - first)
-            value[0] = first + value[0] / total
-        value_rows[index] = n_values
-        n_values += 1
-    return n_values
+    active: Integers,
+    seeds: Integers,
+    bootstrap: bool,
+    pure_rows: Integers,
+    out: Trees,
+) -> tuple[int, int]:
+    n_nodes = n_values = 0
+    for tree in range(len(seeds)):
+        search.seed[0] = seeds[tree]
+        if bootstrap:
+            draw_bag(weights, active, seeds[tree], search.weights)
+        n_rows = 0
+        for row in active:
+            growth.rows[n_rows] = row
+            n_rows += search.weights[row] > 0
+        for column in range(len(search.column_order)):
+            search.column_order[column] = column
+        size = out.sizes[tree] = _grow(search, growth, n_rows)
+        pack_tree(growth.nodes[:size], out.nodes[n_nodes:])
+        for index in range(size):
+            node = growth.nodes[index]
+            out.cover[n_nodes + index] = node.cover
+            if not node.left:
+                value_row = _value_leaf(search, growth.rows[node.start : node.stop], pure_rows, out.values, n_values)
+                out.value_rows[n_nodes + index] = value_row
+                n_values += value_row == n_values
+        n_nodes += size
+    return n_nodes, n_values
+
+
+@inline
+def _value_leaf(search: CartSearch, rows: Indices, pure_rows: Integers, values: Floats, free_row: int) -> int:
+    """The row of `values` that holds the leaf's mean or class shares: the free one, unless another serves."""
+    target, weights, value = search.target, search.weights, values[free_row]
+    first, total, moment, pure = target[rows[0]], 0.0, 0.0, True
+    for row in rows:
+        total += weights[row]
+        moment += weights[row] * (target[row] - first)
+        pure &= target[row] == first
+    if not search.rules.n_classes:
+        value[0] = first + moment / total
+        return free_row
+    if pure and pure_rows[u32(first)] >= 0:
+        return int(pure_rows[u32(first)])
+    for row in rows:
+        value[u32(target[row])] += weights[row]
+    for k in range(len(value)):
+        value[k] /= total
+    if pure:
+        pure_rows[u32(first)] = free_row
+    return free_row

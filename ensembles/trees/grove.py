@@ -1,7 +1,8 @@
 """Trees packed side by side, and the sum of their outputs. Forests and boosted models are both this."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -28,6 +29,11 @@ class Trees(NamedTuple):
     cover: Singles
     value_rows: Indices
     values: Floats
+
+    def one_by_one(self) -> Iterator["Trees"]:
+        for start, end in pairwise([0, *self.sizes.cumsum().tolist()]):
+            own = slice(start, end)
+            yield Trees(np.array([end - start]), self.nodes[own], self.cover[own], self.value_rows[own], self.values)
 
 
 class Grove(Stored):

@@ -4,18 +4,20 @@ Each thread owns some rows and some columns. It builds a histogram of its rows; 
 histograms for its columns and proposes their best split. All take the best, and so grow the same tree.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ensembles.arrays import Integers
 from ensembles.compiled import inline, step
-from ensembles.trees.candidates import UNIT, Candidates, add_gains, add_noise, best_candidate, sum_left_sides
+from ensembles.trees.candidates import Candidates, sum_left_sides
+from ensembles.trees.gains import UNIT, add_noise, best_candidate, score_splits
 from ensembles.trees.grower import LEVEL_BY_LEVEL, Growth
-from ensembles.trees.histograms import RowBins, build_histogram, hessian_of
+from ensembles.trees.histograms import RowBins, build_histogram
 from ensembles.trees.machine import random_below, scramble
+from ensembles.trees.pairs import gradient_of, hessian_of, make_pair
 from ensembles.trees.team import Seat, meet
-from ensembles.trees.types import Indices, Records, Singles, f32, u64
+from ensembles.trees.types import Bytes, Indices, Records, Singles, Sums, f32
 
 PROPOSAL = np.dtype([("gain", "f4"), ("candidate", "i4"), ("left_sum", "i8")])
 
@@ -61,7 +63,8 @@ class HistogramSearch(NamedTuple):
     sums: Integers
     slots: Indices
     column_order: Indices
-    left: Integers
+    left_gradients: Sums
+    left_hessians: Sums
     gains: Singles
 
 
@@ -74,11 +77,10 @@ def choose_splits(search: HistogramSearch, growth: Growth, first: int, end: int,
     largest = max(nodes[first].cover, nodes[end - 1].cover)
     if not may_split or (not symmetric and largest < 2 * search.settings.min_samples_leaf):
         return
-    search.gains[:] = 0
     for index in range(first, end, 2):
         _make_histograms(search, growth, index)
         for sibling in range(index, min(index + 2, end)):
-            _score(search, nodes[sibling], sibling)
+            _score(search, nodes[sibling], sibling, afresh=not symmetric or sibling == first)
             if not symmetric or sibling == end - 1:
                 _propose(search, sibling, shared.proposals[seat.rank, sibling % 2])
     meet(seat)
@@ -89,7 +91,9 @@ def choose_splits(search: HistogramSearch, growth: Growth, first: int, end: int,
             if not symmetric:
                 shared.left_sums[index] = proposal.left_sum
             elif search.first_column <= nodes[index].column < search.end_column:
-                _sum_left_side(search, proposal, nodes[index].column, index)
+                column = i64(nodes[index].column)
+                _sum_left_sides(search, column, column + 1, index)
+                shared.left_sums[index] = _left_sum(search, proposal.candidate - int(search.candidates.starts[column]))
 
 
 @inline
@@ -141,27 +145,41 @@ def _add(sums: Integers, more: Integers, sign: int) -> None:
 
 
 @inline
-def _score(search: HistogramSearch, node: Records, index: int) -> None:
-    settings, starts, total = search.settings, search.candidates.starts, search.sums[index]
-    if node.cover < 2 * settings.min_samples_leaf:
-        return
-    histogram, offset = search.shared.histograms[search.slots[index]], starts[search.first_column]
-    for column in range(u64(search.first_column), u64(search.end_column)):
-        sum_left_sides(search.bins, column, histogram, total, search.left[starts[column] - offset :])
+def _score(search: HistogramSearch, node: Records, index: int, afresh: bool) -> None:
+    settings, total, gains = search.settings, search.sums[index], search.gains
     # Histograms hold no row counts, so a side's share of the Hessian stands for its share of the rows.
-    per_row = hessian_of(total) * UNIT / node.cover
-    least = max(
-        (settings.min_samples_leaf - 0.5) * per_row if settings.min_samples_leaf > 1 else 0,
-        settings.min_hessian,
-    )
-    add_gains(
-        search.left, total, least, settings.penalty, search.candidates.directions[offset:], search.gains
-    )
+    per_row = hessian_of(total) * UNIT / max(node.cover, 1) if settings.min_samples_leaf > 1 else 0
+    least = max((settings.min_samples_leaf - 0.5) * per_row, settings.min_hessian)
+    if afresh:
+        gains[:] = 0
+    if node.cover >= 2 * settings.min_samples_leaf and hessian_of(total) * UNIT >= 2 * least:
+        _sum_left_sides(search, search.first_column, search.end_column, index)
+        score_splits(
+            search.left_gradients,
+            search.left_hessians,
+            gradient_of(total),
+            hessian_of(total),
+            least,
+            settings.penalty,
+            search.candidates.directions[search.candidates.starts[search.first_column] :],
+            None,
+            gains,
+        )
+
+
+@inline
+def _sum_left_sides(search: HistogramSearch, first_column: int, end_column: int, index: int) -> None:
+    histogram, total = search.shared.histograms[search.slots[index]], search.sums[index]
+    sum_left_sides(search.bins, first_column, end_column, histogram, total, search.left_gradients, search.left_hessians)
+
+
+@inline
+def _left_sum(search: HistogramSearch, position: int) -> Any:
+    return make_pair(search.left_gradients[position], search.left_hessians[position])
 
 
 @inline
 def _propose(search: HistogramSearch, index: int, proposal: Records) -> None:
-    """Also clears the gains."""
     settings, starts, gains, order = (
         search.settings,
         search.candidates.starts,
@@ -189,15 +207,14 @@ def _propose(search: HistogramSearch, index: int, proposal: Records) -> None:
         while (
             last - best < room
             and gains[last + 1] == gains[best]
-            and search.left[last + 1] == search.left[best]
+            and _left_sum(search, last + 1) == _left_sum(search, best)
         ):
             last += 1
         proposal.gain, proposal.candidate, proposal.left_sum = (
             gains[best],
             offset + (best + last) // 2,
-            search.left[best],
+            _left_sum(search, best),
         )
-    gains[:] = 0
 
 
 @inline
@@ -218,15 +235,8 @@ def _accept(search: HistogramSearch, proposal: Records, node: Records) -> None:
     node.last_left_bin, node.missing_right = position % size, position // size
 
 
-@inline
-def _sum_left_side(search: HistogramSearch, proposal: Records, column: int, index: int) -> None:
-    histogram = search.shared.histograms[search.slots[index]]
-    sum_left_sides(search.bins, u64(column), histogram, search.sums[index], search.left)
-    search.shared.left_sums[index] = search.left[proposal.candidate - int(search.candidates.starts[column])]
-
-
 @step
-def send_missing_the_heavier_way(nodes: Records, has_missing: np.ndarray, symmetric: bool) -> None:
+def send_missing_the_heavier_way(nodes: Records, has_missing: Bytes, symmetric: bool) -> None:
     """For columns that had no missing value to learn a side from. A symmetric tree's level decides as one."""
     first = 0
     while first < len(nodes):

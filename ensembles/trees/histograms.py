@@ -1,18 +1,15 @@
-"""Gradient histograms. A row's gradient and Hessian share one int64, as two 32-bit fixed-point numbers.
+"""Boosting's histograms: the sum of the rows' gradient pairs in every bin of every column."""
 
-So an update is one add, a sibling's histogram follows exactly by subtraction, and the sums are the same
-however the rows are divided among threads.
-"""
-
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ensembles.arrays import Integers
-from ensembles.compiled import inline, kernel, step
+from ensembles.compiled import kernel, step
 from ensembles.context import map_threads, row_blocks
+from ensembles.trees.binned import Binned
 from ensembles.trees.machine import prefetch
-from ensembles.trees.types import Bytes, Indices, f32, i32, i64, u32, u64
+from ensembles.trees.types import Bytes, Indices, u32, u64
 
 _SPARSE_SHARE = 0.12
 _MIN_SPARSE_COLUMNS = 16
@@ -34,9 +31,9 @@ class RowBins(NamedTuple):
     sparse_slots: Indices
 
 
-def by_rows(columns: Bytes, n_bins: Integers, threads: int) -> RowBins:
-    n_rows = columns.shape[1]
-    starts = np.concatenate([[0], n_bins + 1]).cumsum().astype(np.uint32)
+def by_rows(binned: Binned, threads: int) -> RowBins:
+    columns, n_rows = binned.columns, binned.columns.shape[1]
+    starts = np.concatenate([[0], binned.n_bins + 1]).cumsum().astype(np.uint32)
     sample = np.sort(columns[:, :: max(n_rows // 255, 1)], axis=1, kind="stable")
     usual = np.ascontiguousarray(sample[:, sample.shape[1] // 2])
     is_sparse = (sample != usual[:, None]).mean(axis=1) < _SPARSE_SHARE
@@ -47,8 +44,7 @@ def by_rows(columns: Bytes, n_bins: Integers, threads: int) -> RowBins:
     blocks = row_blocks(n_rows, max(-(-n_rows // threads), 50_000))
     map_threads(lambda rows: _transpose(columns, dense_columns, rows.start, dense[rows]), blocks, threads)
     ends, slots = _list_unusual(columns, sparse_columns, usual, starts)
-    has_missing = (columns.min(axis=1) == 0).astype(np.uint8)
-    return RowBins(starts, has_missing, usual, dense, starts[dense_columns], ends, slots)
+    return RowBins(starts, binned.has_missing, usual, dense, starts[dense_columns], ends, slots)
 
 
 @kernel
@@ -82,22 +78,6 @@ def _list_unusual(
                 slots[cursors[row]] = starts[column] + bins[row]
                 cursors[row] += 1
     return ends, slots
-
-
-@inline
-def pack_pair(gradient: float, hessian: float) -> Any:
-    """Both already scaled so that their sums fit 31 bits. The Hessian rounds up: every row counts."""
-    return (i64(i32(np.rint(gradient))) << 32) + i64(i32(np.ceil(hessian)))
-
-
-@inline
-def gradient_of(pair: int) -> Any:
-    return f32(i32(pair >> 32))
-
-
-@inline
-def hessian_of(pair: int) -> Any:
-    return f32(i32(pair))
 
 
 @step

@@ -6,15 +6,15 @@ import numpy as np
 
 from ensembles.arrays import Floats, Integers
 from ensembles.compiled import inline, kernel, step
-from ensembles.trees.candidates import UNIT
+from ensembles.trees.gains import UNIT
 from ensembles.trees.gradients import SOFTMAX, differentiate, differentiate_softmax, measure
 from ensembles.trees.grower import LEVEL_BY_LEVEL, Growth, grower, pack_tree
 from ensembles.trees.histogram_search import HistogramSearch, choose_splits, send_missing_the_heavier_way
-from ensembles.trees.histograms import pack_pair
 from ensembles.trees.machine import random_below, scramble
 from ensembles.trees.nodes import BLOCK, locate
+from ensembles.trees.pairs import FULL_SCALE, gradient_of, hessian_of, round_to_pair
 from ensembles.trees.team import meet
-from ensembles.trees.types import Bytes, Indices, Records, Singles, Words, f32, i32, u32, u64
+from ensembles.trees.types import Bytes, Indices, Records, Singles, Words, f32, u32, u64
 
 _MIN_HESSIAN = 1e-3
 
@@ -163,7 +163,7 @@ def _differentiate(recipe: Recipe, problem: Problem, desk: Desk, start: int) -> 
 
 @step
 def _choose_scales(block_sums: Floats, scales: Floats) -> None:
-    """Per output: powers of two that bring Σ|g| and Σh to at most 2³⁰, and the gain due to chance."""
+    """Per output: powers of two that bring Σ|g| and Σh up to full scale, and the gain due to chance."""
     for k in range(len(block_sums)):
         size = weight = square = 1e-25
         for block in range(block_sums.shape[1]):
@@ -171,8 +171,8 @@ def _choose_scales(block_sums: Floats, scales: Floats) -> None:
             weight += block_sums[k, block, 1]
             square += block_sums[k, block, 2]
         scales[k, 0], scales[k, 1] = (
-            np.exp2(np.floor(30 - np.log2(size))),
-            np.exp2(np.floor(30 - np.log2(weight))),
+            np.exp2(np.floor(np.log2(FULL_SCALE / size))),
+            np.exp2(np.floor(np.log2(FULL_SCALE / weight))),
         )
         scales[k, 2] = square / weight
 
@@ -207,7 +207,7 @@ def _enlist(
     )
     gradient_scale, hessian_scale = f32(desk.scales[output, 0]), f32(desk.scales[output, 1])
     for i in range(len(pairs)):
-        pairs[i] = pack_pair(gradients[i] * gradient_scale, hessians[i] * hessian_scale)
+        pairs[i] = round_to_pair(gradients[i] * gradient_scale, hessians[i] * hessian_scale)
     if recipe.subsample < 1:
         cutoff = u32(recipe.subsample * 0xFFFFFFFF)
         for i in range(len(pairs)):
@@ -230,7 +230,7 @@ def _enlist(
 
 @inline
 def _newton_step(recipe: Recipe, pair: int, scales: Floats) -> float:
-    value = (pair >> 32) / scales[0] / (i32(pair) / scales[1] + recipe.penalty + 1e-30)
+    value = gradient_of(pair) / scales[0] / (hessian_of(pair) / scales[1] + recipe.penalty + 1e-30)
     return float(min(max(value, -recipe.max_step), recipe.max_step))
 
 
@@ -272,7 +272,7 @@ def _value_all_classes(
             gradients, hessians, class_sums = problem.gradients[k, block], problem.hessians[k, block], sums[k]
             gradient_scale, hessian_scale = f32(desk.scales[k, 0]), f32(desk.scales[k, 1])
             for i in range(len(pairs)):
-                pairs[i] = pack_pair(gradients[i] * gradient_scale, hessians[i] * hessian_scale)
+                pairs[i] = round_to_pair(gradients[i] * gradient_scale, hessians[i] * hessian_scale)
             for i in range(len(pairs)):
                 class_sums[positions[i]] += pairs[i]
     meet(seat)

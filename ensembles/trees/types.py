@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 Bytes = NDArray[np.uint8]
 Indices = NDArray[np.uint32]
 Words = NDArray[np.uint64]
+Sums = NDArray[np.int32]
 Singles = NDArray[np.float32]
 
 Records = Any

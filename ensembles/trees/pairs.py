@@ -1,0 +1,35 @@
+"""A gradient and its Hessian (or an amount and its weight) share one int64, as two 32-bit fixed-point numbers.
+
+So a histogram's update is one add, subtraction is exact, and sums do not depend on their order.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ensembles.compiled import inline
+from ensembles.trees.types import i32, i64
+
+FULL_SCALE = 2.0**30
+"""What Σ|g| and Σh may be scaled up to, leaving as much again for rounding."""
+
+
+@inline
+def make_pair(gradient: int, hessian: int) -> Any:
+    return (i64(gradient) << 32) + i64(hessian)
+
+
+@inline
+def round_to_pair(gradient: float, hessian: float) -> Any:
+    """The Hessian rounds up, so that every row counts."""
+    return make_pair(i32(np.rint(gradient)), i32(np.ceil(hessian)))
+
+
+@inline
+def gradient_of(pair: int) -> Any:
+    return i32(pair >> 32)
+
+
+@inline
+def hessian_of(pair: int) -> Any:
+    return i32(pair)
