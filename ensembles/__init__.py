@@ -1,0 +1,47 @@
+"""Comitia's engine: ensembles trained on tables as they come.
+
+>>> predictor = ensembles.train("loans.csv", target="repaid", learner=ensembles.RandomForest())
+>>> predictor.predict([{"amount": 1200, "purpose": "car"}]).predictions
+"""
+
+from ensembles.context import Monitor, available_cores
+from ensembles.dataset import Label, Task
+from ensembles.errors import Cancelled, InputError, TooLargeError
+from ensembles.learner import Learner
+from ensembles.methods.bagging import Bagging
+from ensembles.methods.catalog import LEARNERS, AnyLearner
+from ensembles.methods.gradient_boosting import GradientBoosting
+from ensembles.methods.random_forest import RandomForest
+from ensembles.methods.tree import Tree
+from ensembles.model import Aggregation
+from ensembles.prediction import Prediction
+from ensembles.predictor import Predictor
+from ensembles.specification import Plan, TrainingSpec, Validation, plan
+from ensembles.training import train
+from ensembles.warm_up import warm_up
+
+__all__ = [
+    "LEARNERS",
+    "Aggregation",
+    "AnyLearner",
+    "Bagging",
+    "Cancelled",
+    "GradientBoosting",
+    "InputError",
+    "Label",
+    "Learner",
+    "Monitor",
+    "Plan",
+    "Prediction",
+    "Predictor",
+    "RandomForest",
+    "Task",
+    "TooLargeError",
+    "TrainingSpec",
+    "Tree",
+    "Validation",
+    "available_cores",
+    "plan",
+    "train",
+    "warm_up",
+]

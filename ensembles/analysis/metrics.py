@@ -8,7 +8,9 @@ from ensembles.dataset import Task
 _SMALLEST_PROBABILITY = 1e-15
 
 
-def measure(task: Task, target: Floats, outputs: Floats, weights: Floats, chosen: Integers | None = None) -> dict[str, float]:
+def measure(
+    task: Task, target: Floats, outputs: Floats, weights: Floats, chosen: Integers | None = None
+) -> dict[str, float]:
     """The usual metrics for the task, less those that these rows leave undefined.
 
     `chosen` are the predicted classes, if they are not simply the likeliest.
@@ -16,7 +18,9 @@ def measure(task: Task, target: Floats, outputs: Floats, weights: Floats, chosen
     shares = weights / weights.sum()
     with np.errstate(all="ignore"):
         if task is Task.CLASSIFICATION:
-            metrics = _of_classes(target, outputs, shares, outputs.argmax(axis=1) if chosen is None else chosen)
+            metrics = _of_classes(
+                target, outputs, shares, outputs.argmax(axis=1) if chosen is None else chosen
+            )
         elif task is Task.REGRESSION:
             metrics = _of_values(target, outputs[:, 0], shares)
         else:

@@ -76,17 +76,23 @@ class Bagging(Learner):
         members = votes.collect(context.stream(fit_member, seeds.tolist(), optional=True))
         return Bag(members=tuple(members), weights=np.ones(len(members)), bootstrap=self.bootstrap)
 
-    def _fit_trees(self, base: Tree, data: Dataset, seeds: Integers, votes: "_OutOfBag", context: Context) -> Forest:
+    def _fit_trees(
+        self, base: Tree, data: Dataset, seeds: Integers, votes: "_OutOfBag", context: Context
+    ) -> Forest:
         """The same, with the table binned once and small trees grown in batches."""
         fitter = base.prepare(data, context, order_by_target=not self.bootstrap)
 
         def fit_batch(batch: slice, _: Context) -> tuple[Trees, list[_Vote]]:
             trees = fitter.fit_many(data.weights, seeds[batch], self.bootstrap)
             each = zip(seeds[batch].tolist(), trees.one_by_one(), strict=True) if votes.wanted else ()
-            return trees, [vote for seed, tree in each for vote in votes.of(seed, partial(fitter.outputs, tree))]
+            return trees, [
+                vote for seed, tree in each for vote in votes.of(seed, partial(fitter.outputs, tree))
+            ]
 
         batch_size = int(np.clip(_WORK_PER_BATCH // base.work(data.shape), 1, max(len(seeds) // 8, 1)))
-        grove = fitter.grove(votes.collect(context.stream(fit_batch, row_blocks(len(seeds), batch_size), optional=True)))
+        grove = fitter.grove(
+            votes.collect(context.stream(fit_batch, row_blocks(len(seeds), batch_size), optional=True))
+        )
         return Forest(grove=grove, weights=np.ones(grove.n_trees))
 
 

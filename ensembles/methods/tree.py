@@ -109,7 +109,9 @@ class TreeFitter:
             minimise_error=tree.criterion == "error",
         )
         weights = np.ldexp(weights, -math.frexp(weights.max())[1])
-        grown = grow_trees(self.binned, target, weights, rules, tree.max_depth, tree.max_leaf_nodes, seeds, bootstrap)
+        grown = grow_trees(
+            self.binned, target, weights, rules, tree.max_depth, tree.max_leaf_nodes, seeds, bootstrap
+        )
         return grown._replace(values=grown.values * scale)
 
     def outputs(self, grown: Trees, rows: Integers | None = None) -> Floats:

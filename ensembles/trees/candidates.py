@@ -23,12 +23,20 @@ class Candidates(NamedTuple):
 def list_candidates(bins: RowBins, directions: Singles) -> Candidates:
     counts = np.diff(bins.starts).astype(np.int64) * (1 + bins.has_missing)
     starts = np.concatenate([[0], counts]).cumsum().astype(np.uint32)
-    return Candidates(starts, np.arange(len(counts), dtype=np.uint32).repeat(counts), directions.repeat(counts))
+    return Candidates(
+        starts, np.arange(len(counts), dtype=np.uint32).repeat(counts), directions.repeat(counts)
+    )
 
 
 @inline
 def sum_left_sides(
-    bins: RowBins, first_column: int, end_column: int, histogram: Integers, total: int, gradients: Sums, hessians: Sums
+    bins: RowBins,
+    first_column: int,
+    end_column: int,
+    histogram: Integers,
+    total: int,
+    gradients: Sums,
+    hessians: Sums,
 ) -> None:
     at = u64(0)
     for column in range(u64(first_column), u64(end_column)):
@@ -45,5 +53,8 @@ def sum_left_sides(
         if bins.has_missing[column]:
             size, missing_gradient, missing_hessian = end - first, gradients[start], hessians[start]
             for i in range(start, at):
-                gradients[i + size], hessians[i + size] = gradients[i] - missing_gradient, hessians[i] - missing_hessian
+                gradients[i + size], hessians[i + size] = (
+                    gradients[i] - missing_gradient,
+                    hessians[i] - missing_hessian,
+                )
             at += size

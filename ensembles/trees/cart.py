@@ -70,9 +70,11 @@ def grow_trees(
         np.zeros(n_nodes, np.uint32),
         np.zeros((len(seeds) * n_leaves + rules.n_classes, n_outputs)),
     )
-    n_nodes, n_values = _grow_trees(search, growth, weights, active, seeds, bootstrap, np.full(n_outputs, -1), out)
-    per_node = (array[:n_nodes].copy() for array in (out.nodes, out.cover, out.value_rows))
-    return Trees(out.sizes, *per_node, out.values[:n_values].copy())
+    n_nodes, n_values = _grow_trees(
+        search, growth, weights, active, seeds, bootstrap, np.full(n_outputs, -1), out
+    )
+    nodes, cover, value_rows = out.nodes[:n_nodes], out.cover[:n_nodes], out.value_rows[:n_nodes]
+    return Trees(out.sizes, nodes.copy(), cover.copy(), value_rows.copy(), out.values[:n_values].copy())
 
 
 @kernel
@@ -113,7 +115,9 @@ def _grow_trees(
             node = growth.nodes[index]
             out.cover[n_nodes + index] = node.cover
             if not node.left:
-                value_row = _value_leaf(search, growth.rows[node.start : node.stop], pure_rows, out.values, n_values)
+                value_row = _value_leaf(
+                    search, growth.rows[node.start : node.stop], pure_rows, out.values, n_values
+                )
                 out.value_rows[n_nodes + index] = value_row
                 n_values += value_row == n_values
         n_nodes += size

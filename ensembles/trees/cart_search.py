@@ -1,6 +1,6 @@
 """CART's search for a split, among columns drawn afresh for each node.
 
-Sums are in fixed point, scaled anew for each node, so a deep node's tiny residuals are as exact as the root's.
+Sums are in fixed point, scaled anew for each node, so that deep nodes are as exact as the root.
 """
 
 from typing import Any, NamedTuple
@@ -61,7 +61,9 @@ def choose_splits(search: CartSearch, growth: Growth, first: int, end: int, may_
         rows = growth.rows[node.start : node.stop]
         node.cover, n_slots, gain_scale = _pair_up(search, rows)
         if may_split and n_slots and len(rows) >= 2 * search.rules.min_samples_leaf:
-            gain = _choose_split(search, growth.columns, rows, u64(n_slots), node, scramble(search.seed[0], index))
+            gain = _choose_split(
+                search, growth.columns, rows, u64(n_slots), node, scramble(search.seed[0], index)
+            )
             node.gain = gain * gain_scale if gain else NO_SPLIT
 
 
@@ -83,7 +85,9 @@ def _pair_up(search: CartSearch, rows: Indices) -> tuple[float, int, float]:
     if search.rules.n_classes == 0 or (n_values == 2 and not search.rules.minimise_error):
         per_size, total = FULL_SCALE / (size + 1e-290), 0
         for i in range(len(rows)):
-            pairs[i] = round_to_pair(weights[rows[i]] * (target[rows[i]] - first) * per_size, weights[rows[i]] * per_weight)
+            pairs[i] = round_to_pair(
+                weights[rows[i]] * (target[rows[i]] - first) * per_size, weights[rows[i]] * per_weight
+            )
             total += pairs[i]
             search.tally.slots[i] = 0
         totals[0] = total
@@ -105,7 +109,9 @@ def _pair_up(search: CartSearch, rows: Indices) -> tuple[float, int, float]:
 
 
 @inline
-def _choose_split(search: CartSearch, columns: Bytes, rows: Indices, n_slots: int, node: Records, seed: int) -> Any:
+def _choose_split(
+    search: CartSearch, columns: Bytes, rows: Indices, n_slots: int, node: Records, seed: int
+) -> Any:
     """Columns are drawn until there are enough and one of them can split. Returns the gain, or 0."""
     rules, order, tally = search.rules, search.column_order, search.tally
     count_rows = rules.min_samples_leaf > 1
@@ -163,9 +169,29 @@ def _take_best(search: CartSearch, length: int, n_slots: int, n_rows: int, best:
     gains, weight = search.gains[: (length + u64(7)) & ~u64(7)], 0
     for slot in range(n_slots):
         weight += hessian_of(totals[slot])
-    score_splits(tally.left_sums[0], tally.left_weights, gradient_of(totals[0]), weight, UNIT, 0.0, None, _LEAST_GAIN, gains)
+    score_splits(
+        tally.left_sums[0],
+        tally.left_weights,
+        gradient_of(totals[0]),
+        weight,
+        UNIT,
+        0.0,
+        None,
+        _LEAST_GAIN,
+        gains,
+    )
     for slot in range(u64(1), n_slots):
-        score_splits(tally.left_sums[slot], tally.left_weights, gradient_of(totals[slot]), weight, UNIT, 0.0, None, None, gains)
+        score_splits(
+            tally.left_sums[slot],
+            tally.left_weights,
+            gradient_of(totals[slot]),
+            weight,
+            UNIT,
+            0.0,
+            None,
+            None,
+            gains,
+        )
     if search.rules.minimise_error:
         _score_by_error(tally, totals[:n_slots], gains)
     if least_rows > 1:

@@ -1,5 +1,7 @@
 """Scoring candidate splits. All columns' candidates stand in one flat line, so that the arithmetic vectorises
-however few bins each has. A node scores Σₖ Gₖ²/(H+λ): squared error, Gini or Newton's step, by what G and H sum.
+however few bins each has.
+
+A node scores Σₖ Gₖ²/(H+λ): squared error, Gini or Newton's step, according to what G and H sum.
 """
 
 import numpy as np

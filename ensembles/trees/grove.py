@@ -33,7 +33,9 @@ class Trees(NamedTuple):
     def one_by_one(self) -> Iterator["Trees"]:
         for start, end in pairwise([0, *self.sizes.cumsum().tolist()]):
             own = slice(start, end)
-            yield Trees(np.array([end - start]), self.nodes[own], self.cover[own], self.value_rows[own], self.values)
+            yield Trees(
+                np.array([end - start]), self.nodes[own], self.cover[own], self.value_rows[own], self.values
+            )
 
 
 class Grove(Stored):

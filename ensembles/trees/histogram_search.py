@@ -17,7 +17,7 @@ from ensembles.trees.histograms import RowBins, build_histogram
 from ensembles.trees.machine import random_below, scramble
 from ensembles.trees.pairs import gradient_of, hessian_of, make_pair
 from ensembles.trees.team import Seat, meet
-from ensembles.trees.types import Bytes, Indices, Records, Singles, Sums, f32
+from ensembles.trees.types import Bytes, Indices, Records, Singles, Sums, f32, i64
 
 PROPOSAL = np.dtype([("gain", "f4"), ("candidate", "i4"), ("left_sum", "i8")])
 
@@ -93,7 +93,9 @@ def choose_splits(search: HistogramSearch, growth: Growth, first: int, end: int,
             elif search.first_column <= nodes[index].column < search.end_column:
                 column = i64(nodes[index].column)
                 _sum_left_sides(search, column, column + 1, index)
-                shared.left_sums[index] = _left_sum(search, proposal.candidate - int(search.candidates.starts[column]))
+                shared.left_sums[index] = _left_sum(
+                    search, proposal.candidate - int(search.candidates.starts[column])
+                )
 
 
 @inline
@@ -170,7 +172,9 @@ def _score(search: HistogramSearch, node: Records, index: int, afresh: bool) -> 
 @inline
 def _sum_left_sides(search: HistogramSearch, first_column: int, end_column: int, index: int) -> None:
     histogram, total = search.shared.histograms[search.slots[index]], search.sums[index]
-    sum_left_sides(search.bins, first_column, end_column, histogram, total, search.left_gradients, search.left_hessians)
+    sum_left_sides(
+        search.bins, first_column, end_column, histogram, total, search.left_gradients, search.left_hessians
+    )
 
 
 @inline

@@ -1,4 +1,4 @@
-"""A gradient and its Hessian (or an amount and its weight) share one int64, as two 32-bit fixed-point numbers.
+"""A gradient and its Hessian (or an amount and its weight) share one int64, in 32-bit fixed point.
 
 So a histogram's update is one add, subtraction is exact, and sums do not depend on their order.
 """

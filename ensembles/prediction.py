@@ -1,0 +1,65 @@
+"""An answer, in the user's own labels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ensembles.arrays import Floats, Integers
+from ensembles.dataset import Label
+
+
+@dataclass(slots=True)
+class Prediction:
+    outputs: Floats
+    """[rows, classes] or [rows, 1]."""
+    classes: tuple[Label, ...]
+    """Empty for regression; a density's components are numbered from 0."""
+    chosen: Integers | None
+    """Each row's position in `classes`."""
+    member_outputs: NDArray[Any] | None
+    """[rows, members]: each member's value, or its position in `classes`."""
+    extras: dict[str, NDArray[Any]]
+    warnings: list[str]
+
+    @property
+    def predictions(self) -> list[Label] | Floats:
+        if self.chosen is None:
+            return self.outputs.reshape(-1)
+        classes = self.classes
+        return [classes[position] for position in self.chosen.tolist()]
+
+    @property
+    def probabilities(self) -> Floats | None:
+        return self.outputs if self.classes else None
+
+    @property
+    def members(self) -> list[list[Label]] | Floats | None:
+        if self.member_outputs is None or not self.classes:
+            return self.member_outputs
+        return list(np.array(self.classes, dtype=object)[self.member_outputs].tolist())
+
+    def to_dict(self) -> dict[str, Any]:
+        """JSON values and C-contiguous arrays."""
+        answer: dict[str, Any] = {"predictions": self.predictions}
+        if self.classes:
+            answer["classes"], answer["probabilities"] = self.classes, self.outputs
+        if self.member_outputs is not None:
+            answer["members"] = self.members
+        answer.update(self.extras, warnings=self.warnings)
+        return answer
+
+    def to_frame(self) -> pl.DataFrame:
+        labels = pl.Series(self.classes, strict=False)
+
+        def labelled(values: NDArray[Any]) -> pl.Series:
+            return labels.gather(values) if self.classes else pl.Series(values)
+
+        columns = {"prediction": labelled(self.outputs[:, 0] if self.chosen is None else self.chosen)}
+        for label, chances in zip(labels.cast(pl.String), self.outputs.T, strict=False):
+            columns[f"probability_{label}"] = pl.Series(chances)
+        if self.member_outputs is not None:
+            columns |= {f"member_{index}": labelled(own) for index, own in enumerate(self.member_outputs.T)}
+        return pl.DataFrame(columns | {name: pl.Series(values) for name, values in self.extras.items()})

@@ -1,0 +1,160 @@
+"""A trained model with all that it needs to answer: its input schema, its labels and its record."""
+
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from ensembles import archive
+from ensembles.analysis.metrics import measure
+from ensembles.arrays import Floats
+from ensembles.context import available_cores, map_threads, row_blocks
+from ensembles.dataset import Label, Task
+from ensembles.errors import InputError
+from ensembles.methods.catalog import AnyLearner
+from ensembles.model import Aggregation, Answer, Density, Model, Names
+from ensembles.prediction import Prediction
+from ensembles.schema import Schema, Target
+from ensembles.stored import OneOf, Stored
+from ensembles.tables import as_table
+
+MAX_ANSWER_VALUES = 200_000_000
+
+# A block's bins and sums stay in the processor's cache while every tree passes over them.
+_BLOCK_ROWS = 8_000
+_MIN_ROWS_PER_THREAD = 500
+
+
+class Predictor(Stored):
+    inputs: Schema
+    target: Target
+    learner: AnyLearner
+    model: OneOf[Model]
+    threshold: float | None = Field(ge=0, le=1)
+    """For two classes: the probability from which the second is predicted."""
+    metrics: dict[str, str | int | float]
+    """On held-out rows; empty without validation."""
+    warnings: tuple[str, ...]
+
+    @property
+    def task(self) -> Task:
+        return self.target.task
+
+    @cached_property
+    def labels(self) -> tuple[Label, ...]:
+        if self.task is Task.DENSITY:
+            return tuple(range(self.model.predict(self._blank_rows()).shape[1]))
+        return self.target.labels
+
+    def details(self) -> dict[str, Any]:
+        details = self.model.details(Names(self.inputs.features, self.labels))
+        return details if self.threshold is None else {**details, "threshold": self.threshold}
+
+    def predict(
+        self,
+        rows: Any,
+        aggregation: Aggregation | None = None,
+        members: bool = False,
+        threads: int | None = None,
+    ) -> Prediction:
+        """Answer for a list of dicts, a DataFrame or a file's cells. Columns are matched by name."""
+        matrix, warnings = self.inputs.encode(rows)
+        outputs, chosen = self.answer(matrix, aggregation, threads)
+        member_outputs = self._member_outputs(matrix) if members else None
+        return Prediction(
+            outputs, self.labels, chosen, member_outputs, self.model.extras(matrix), list(warnings)
+        )
+
+    def answer(
+        self, matrix: Floats, aggregation: Aggregation | None = None, threads: int | None = None
+    ) -> Answer:
+        """For encoded rows. For classes, the winners are always filled in."""
+        aggregation = aggregation or self.model.default_aggregation
+        if len(matrix) < 2 * _MIN_ROWS_PER_THREAD:
+            return self._answer_block(matrix, aggregation)
+        _refuse_huge_answer(len(matrix) * len(self.labels))
+        threads = min(threads or available_cores(), len(matrix) // _MIN_ROWS_PER_THREAD)
+        blocks = row_blocks(len(matrix), min(_BLOCK_ROWS, -(-len(matrix) // threads)))
+        answers = map_threads(lambda block: self._answer_block(matrix[block], aggregation), blocks, threads)
+        winners = [answer.winners for answer in answers if answer.winners is not None]
+        return Answer(
+            np.concatenate([answer.outputs for answer in answers]),
+            np.concatenate(winners) if winners else None,
+        )
+
+    def evaluate(self, data: Any) -> dict[str, float]:
+        """Metrics on the rows of a table that have a target."""
+        table = as_table(data)
+        matrix = self.inputs.encode(table).matrix
+        if isinstance(self.model, Density):
+            log_density = self.model.log_density(matrix)[:, None]
+            return {
+                "rows": len(matrix),
+                **measure(self.task, log_density[:, 0], log_density, np.ones(len(matrix))),
+            }
+        target = self.target.encode(table)
+        rows = np.flatnonzero(~np.isnan(target))
+        if not len(rows):
+            raise InputError(
+                "no_labelled_rows", f"No row has a value in {self.target.name!r} to compare with."
+            )
+        outputs, chosen = self.answer(matrix[rows])
+        return {"rows": len(rows), **measure(self.task, target[rows], outputs, np.ones(len(rows)), chosen)}
+
+    def to_bytes(self) -> bytes:
+        return archive.pack(self)
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        """Each part has checked itself by now; a trial answer shows whether the parts fit together."""
+        predictor = archive.unpack(content, cls)
+        try:
+            outputs = predictor.answer(predictor._blank_rows()).outputs
+            predictor.model.extras(predictor._blank_rows())
+            predictor.details()
+        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+            raise archive.invalid_file(f"it cannot predict: {error}") from error
+        is_density = isinstance(predictor.model, Density)
+        if outputs.shape != (2, len(predictor.labels) or 1) or is_density != (predictor.task is Task.DENSITY):
+            raise archive.invalid_file("its outputs do not match its target")
+        return predictor
+
+    def save(self, path: str | PathLike[str]) -> None:
+        Path(path).write_bytes(self.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        return cls.from_bytes(Path(path).read_bytes())
+
+    def _answer_block(self, matrix: Floats, aggregation: Aggregation) -> Answer:
+        outputs, winners = self.model.aggregate(matrix, aggregation)
+        if self.threshold is not None and aggregation == self.model.default_aggregation:
+            winners = (outputs[:, 1] >= self.threshold).astype(np.int64)
+        elif winners is None and self.labels:
+            winners = outputs.argmax(axis=1)
+        return Answer(np.ascontiguousarray(outputs), winners)
+
+    def _member_outputs(self, matrix: Floats) -> NDArray[Any]:
+        _, n_members, n_outputs = self.model.member_outputs(self._blank_rows()).shape
+        _refuse_huge_answer(len(matrix) * n_members)
+        own = np.empty((len(matrix), n_members), np.int64 if self.labels else np.float64)
+        for block in row_blocks(len(matrix), max(2_000_000 // (n_members * n_outputs), 1)):
+            outputs = self.model.member_outputs(matrix[block])
+            own[block] = outputs.argmax(axis=2) if self.labels else outputs[:, :, 0]
+        return own
+
+    def _blank_rows(self) -> Floats:
+        return np.repeat([[0.0], [np.nan]], len(self.inputs.features), axis=1)
+
+
+def _refuse_huge_answer(n_values: int) -> None:
+    if n_values > MAX_ANSWER_VALUES:
+        raise InputError(
+            "answer_too_large",
+            f"The answer would hold {n_values:,} values, and the limit is {MAX_ANSWER_VALUES:,}. "
+            "Send the rows in several requests.",
+        )
