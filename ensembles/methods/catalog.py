@@ -5,16 +5,32 @@ from typing import TYPE_CHECKING, Annotated, Union
 from pydantic import Field
 
 from ensembles.learner import Learner
+from ensembles.methods.adaboost import AdaBoost
 from ensembles.methods.bagging import Bagging
+from ensembles.methods.committee import Committee
 from ensembles.methods.gradient_boosting import GradientBoosting
+from ensembles.methods.growing_net import GrowingNet
+from ensembles.methods.linear import Linear
+from ensembles.methods.mixture import Mixture
+from ensembles.methods.mixture_of_experts import MixtureOfExperts
+from ensembles.methods.model_averaging import ModelAveraging
+from ensembles.methods.neural_net import NeuralNet
 from ensembles.methods.random_forest import RandomForest
 from ensembles.methods.tree import Tree
 
 LEARNERS: tuple[type[Learner], ...] = (
     Tree,
+    Linear,
+    NeuralNet,
     Bagging,
     RandomForest,
+    Committee,
+    AdaBoost,
     GradientBoosting,
+    GrowingNet,
+    MixtureOfExperts,
+    Mixture,
+    ModelAveraging,
 )
 
 if TYPE_CHECKING:

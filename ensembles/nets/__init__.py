@@ -1,0 +1,1 @@
+"""Multilayer perceptrons in float32: plain arrays in, plain arrays out."""
