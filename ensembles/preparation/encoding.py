@@ -18,6 +18,7 @@ from ensembles.schema.inputs import side_by_side
 from ensembles.schema.request import Conventions
 from ensembles.tables import Table
 from ensembles.tables.messages import listed, quoted
+from ensembles.tables.names import name_of
 
 # What an unnamed first column is called here, and by pandas.
 _INDEX_NAME = re.compile(r"column_1|Unnamed: 0|__index_level_0__")
@@ -75,7 +76,7 @@ def _encode_inputs(chosen: Selection, warnings: list[str]) -> tuple[list[Column]
 
 
 def _learn(table: Table, values: pl.Series) -> tuple[Column, list[np.ndarray]]:
-    name = values.name
+    name = name_of(values)
     unit = table.reading.units.get(name, "")
     match table.types[name]:
         case "number":

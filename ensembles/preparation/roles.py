@@ -13,8 +13,8 @@ from ensembles.preparation.task import choose_target
 from ensembles.schema import Target
 from ensembles.schema.columns import CALENDAR_PARTS, floats
 from ensembles.tables import Table
-from ensembles.tables.cells import find_columns
 from ensembles.tables.messages import counted, quoted
+from ensembles.tables.names import find_columns
 
 _WEIGHT_BITS = 24
 

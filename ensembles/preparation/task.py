@@ -14,6 +14,7 @@ from ensembles.schema import Target
 from ensembles.schema.columns import floats
 from ensembles.tables import LIMITS, Table
 from ensembles.tables.messages import listed, quoted
+from ensembles.tables.names import name_of
 
 _FEW_WHOLE_NUMBERS = 10
 _RARE_ROWS = 5
@@ -75,8 +76,8 @@ def _likeliest_task(column: pl.Series, written_as_text: bool, warnings: list[str
         return Task.CLASSIFICATION
     if are_whole and len(distinct) <= _FEW_WHOLE_NUMBERS:
         warnings.append(
-            f"The target {quoted(column.name)} holds only {len(distinct)} whole numbers, and was taken for a "
-            'quantity (regression). If they are classes, set `task` to "classification".'
+            f"The target {quoted(name_of(column))} holds only {len(distinct)} whole numbers, and was taken "
+            'for a quantity (regression). If they are classes, set `task` to "classification".'
         )
     return Task.REGRESSION
 
@@ -86,7 +87,7 @@ def _check_finite(table: Table, column: pl.Series, rows: Integers | None) -> Non
         row = int(bad[0] if rows is None else rows[bad[0]])
         raise InputError(
             "invalid_target",
-            f"{table.describe(table.column(column.name), row)}. A target must be finite and within "
+            f"{table.describe(table.column(name_of(column)), row)}. A target must be finite and within "
             f"±{_LARGEST_TARGET:g}, so that its errors can be squared.",
         )
 

@@ -18,9 +18,9 @@ from ensembles.schema.columns import CategoryColumn, Column, DateColumn, NumberC
 from ensembles.schema.request import Conventions, Request
 from ensembles.stored import OneOf, Stored
 from ensembles.tables import Cells, Table, as_cells
-from ensembles.tables.cells import find_columns
 from ensembles.tables.formats.memory import check_row, column_of, simplified
 from ensembles.tables.messages import counted, listed, quoted
+from ensembles.tables.names import find_columns
 from ensembles.tables.notation.words import as_text
 
 _CELLS_IN_CACHE = 1 << 15
@@ -130,7 +130,7 @@ class Schema(Stored):
             keys = find_columns(self.names, map(str, row), "missing_column", f"Row {position + 1}")
             values.append([row.get(key) for key in keys])
         columns = zip(self.names, zip(*values, strict=True), strict=True)
-        return Cells(pl.DataFrame([simplified(column_of(cells).alias(name)) for name, cells in columns]))
+        return Cells(pl.DataFrame([simplified(column_of(cells)).alias(name) for name, cells in columns]))
 
     def _takes_array(self, array: Floats) -> bool:
         """Whether the model was trained on an array of this width."""

@@ -13,8 +13,8 @@ from ensembles.schema.levels import Levels
 from ensembles.schema.request import Conventions, Request
 from ensembles.stored import Stored
 from ensembles.tables import Cells
-from ensembles.tables.cells import find_columns
 from ensembles.tables.messages import listed
+from ensembles.tables.names import find_columns
 from ensembles.tables.notation.words import BOOLEAN_WORDS, as_text, column_as_text, is_missing
 
 

@@ -40,7 +40,7 @@ def _write_csv(frame: pl.DataFrame, buffer: io.BytesIO) -> None:
     header = pl.DataFrame([_inert(pl.Series(frame.columns, dtype=pl.String))]).transpose()
     plain_names = not any(mark in name for name in frame.columns for mark in ";\t")
     header.write_csv(buffer, include_header=False, quote_style="necessary" if plain_names else "always")
-    columns = [_inert(column) for column in frame]
+    columns = [_inert(column.alias(str(position))) for position, column in enumerate(frame)]
     plain = not any(column.dtype == pl.String and column.str.contains("[;\t]").any() for column in columns)
     pl.DataFrame(columns).write_csv(
         buffer, include_header=False, quote_style="necessary" if plain else "non_numeric"

@@ -6,8 +6,9 @@ import polars as pl
 
 from ensembles.errors import InputError
 from ensembles.tables import remarks
-from ensembles.tables.cells import Cells, Reading, find_columns
+from ensembles.tables.cells import Cells, Reading
 from ensembles.tables.messages import listed
+from ensembles.tables.names import find_columns, frame_of, name_of, shielded
 from ensembles.tables.notation.categories import as_category, levels_of, retidied
 from ensembles.tables.notation.dates import Dates, are_versions
 from ensembles.tables.notation.numbers import CODE, Numbers, whole_if_possible
@@ -49,14 +50,12 @@ class _Inference:
         names = find_columns(list(given), cells.names, "unknown_column", "For `types`, the table")
         types = dict(zip(names, given.values(), strict=True))
         columns, reading = self._settle(
-            [self._read(one, types.get(one.name)) for one in self._flat_columns()]
+            [self._read(one, types.get(name_of(one))) for one in self._flat_columns()]
         )
         if self.untyped:
             columns = [whole_if_possible(column) for column in columns]
-            self.warnings += remarks.on_serial_dates([one for one in columns if one.name not in types])
-        return Table(
-            pl.DataFrame(columns), reading, self.warnings, array=cells.array, spellings=self.spellings
-        )
+            self.warnings += remarks.on_serial_dates([one for one in columns if name_of(one) not in types])
+        return Table(frame_of(columns), reading, self.warnings, array=cells.array, spellings=self.spellings)
 
     def _flat_columns(self) -> list[pl.Series]:
         columns = self.cells.named.get_columns()
@@ -64,7 +63,7 @@ class _Inference:
             self.warnings.append(f"Skipped columns that hold lists, objects or bytes: {listed(nested)}.")
             if len(nested) == len(columns):
                 raise InputError("empty_table", f"{self.warnings[-1]} No other column is left.")
-        return [column for column in columns if not isinstance(column.dtype, pl.Object)]
+        return [shielded(column) for column in columns if not isinstance(column.dtype, pl.Object)]
 
     def _read(self, column: pl.Series, given: ColumnType | None) -> _Read:
         dtype = column.dtype
@@ -140,7 +139,7 @@ class _Inference:
         ):
             self.warnings += remarks.on_thousands(open_ones)
             marks = {"."}
-        units = {one.text.name: one.unit for one in read if not isinstance(one, pl.Series) and one.unit}
+        units = {name_of(one.text): one.unit for one in read if not isinstance(one, pl.Series) and one.unit}
         self.warnings += remarks.on_units(units)
         return columns, cells.reading.but(
             decimal=options.decimal or (marks.pop() if len(marks) == 1 else None),
@@ -155,7 +154,7 @@ class _Inference:
             pairs = zip(values.gather(values.arg_unique()).to_list(), firsts, strict=True)
             words = [word.strip() for _, word in sorted(pair for pair in pairs if pair[0] is not None)]
             if not (self.untyped and {word.lower() for word in words} <= {"false", "true"}):
-                self.spellings[text.name] = words
+                self.spellings[name_of(text)] = words
         return values
 
 

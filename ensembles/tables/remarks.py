@@ -9,6 +9,7 @@ import polars as pl
 from ensembles.errors import InputError
 from ensembles.tables.cells import Cells
 from ensembles.tables.messages import counted, listed, quoted
+from ensembles.tables.names import name_of
 from ensembles.tables.notation.numbers import CODE
 from ensembles.tables.notation.words import refused_rows, tidy
 from ensembles.tables.options import ColumnType
@@ -72,13 +73,13 @@ def on_spellings(distinct: pl.Series) -> list[str]:
     if not (twins := [sorted(levels) for levels in alike.values() if len(levels) > 1]):
         return []
     return [
-        f"Column {quoted(distinct.name)} has values that differ only in case or form, such as "
+        f"Column {quoted(name_of(distinct))} has values that differ only in case or form, such as "
         f"{listed(min(twins))}. They count as different categories."
     ]
 
 
 def on_thousands(columns: Sequence[pl.Series]) -> list[str]:
-    names = [text.name for text in columns if text.str.contains(",").any()]
+    names = [name_of(text) for text in columns if text.str.contains(",").any()]
     advice = "If they are decimal marks, give `decimal=,`."
     return [f"The commas in {listed(names)} were read as thousands marks. {advice}"] if names else []
 
@@ -89,15 +90,15 @@ def on_units(units: Mapping[str, str]) -> list[str]:
 
 def on_serial_dates(columns: Sequence[pl.Series]) -> list[str]:
     return [
-        f"Column {quoted(column.name)} was read as numbers, but they look like a spreadsheet's serial dates. "
-        f"If so, give {_option(column, 'datetime')}."
+        f"Column {quoted(name_of(column))} was read as numbers, but they look like a spreadsheet's "
+        f"serial dates. If so, give {_option(column, 'datetime')}."
         for column in columns
-        if _DATE_NAME.search(column.name) and column.dtype.is_numeric() and column.count()
+        if _DATE_NAME.search(name_of(column)) and column.dtype.is_numeric() and column.count()
         if column.is_between(*_SERIALS_OF_1954_TO_2064).all()
     ]
 
 
 def _option(column: pl.Series, kind: ColumnType) -> str:
     """As it can be typed: the short form has no room for a comma in a name."""
-    name = column.name[:200]
+    name = name_of(column)[:200]
     return f'`types={{"{name}": "{kind}"}}`' if "," in name else f"`types={name}:{kind}`"

@@ -18,6 +18,7 @@ from ensembles.context import available_cores, map_threads
 from ensembles.errors import InputError
 from ensembles.tables.cells import Cells, Reading
 from ensembles.tables.messages import quoted
+from ensembles.tables.names import frame_of, name_of, shielded
 from ensembles.tables.options import ColumnType
 
 _METADATA_KEY = "comitia"
@@ -39,7 +40,7 @@ class _Description(BaseModel):
 
 @dataclass(frozen=True, eq=False)
 class Table(Cells):
-    """Numbers are integers or floats, categories are enums or strings, and dates are in UTC without a zone."""
+    """Its columns are integers, floats, booleans, enums or strings, and dates in UTC without a zone."""
 
     spellings: dict[str, list[str]] = field(default_factory=dict)
     """For a column of few values that were written as words, those words in the order of the values."""
@@ -54,7 +55,7 @@ class Table(Cells):
 
     @cached_property
     def columns(self) -> list[ColumnSummary]:
-        return self.saved_columns or map_threads(_summarise, self.frame.get_columns(), available_cores())
+        return self.saved_columns or map_threads(_summarise, [*map(shielded, self.frame)], available_cores())
 
     def preview(self, n_rows: int = 10) -> list[dict[str, Any]]:
         rows = self.frame.head(n_rows).iter_rows(named=True)
@@ -70,7 +71,7 @@ class Table(Cells):
                 "invalid_table",
                 f"{quoted(name)} needs a new name, and a value for each of {self.n_rows} rows.",
             )
-        named = pl.DataFrame([*self.named.get_columns(), added.column(name)])
+        named = frame_of([*self.named, *added.named])
         return replace(self, named=named, spellings=self.spellings | added.spellings, saved_columns=None)
 
     def save(self, path: str | Path) -> None:
@@ -130,5 +131,5 @@ def _summarise(column: pl.Series) -> ColumnSummary:
         present = column.count()
         distinct = column.n_unique() - column.has_nulls()
     return ColumnSummary(
-        name=column.name, type=type_of(column.dtype), missing=len(column) - present, distinct=distinct
+        name=name_of(column), type=type_of(column.dtype), missing=len(column) - present, distinct=distinct
     )

@@ -122,9 +122,10 @@ class Splitter:
         return Block(frame[:, : self.width], lines, {}), after
 
     def _has_loose_quotes(self, piece: str) -> bool:
-        return (
-            piece.count('"') % 2 == 1 or f'{self.separator} "' in piece or '  "' in piece or '\n "' in piece
-        )
+        """Any that RFC 4180 does not allow. polars would drop them, or join rows between two of them."""
+        mark = rf"\x{ord(self.separator):02x}"
+        well_formed = rf'^(?:(?:"(?:[^"]|"")*"|[^"\r\n{mark}]*)(?:{mark}|\r?\n|$))*$'
+        return not pl.Series([piece]).str.contains(well_formed).item()
 
     @staticmethod
     def _count_inside(frame: pl.DataFrame, mark: str) -> pl.Series:

@@ -1,8 +1,11 @@
-"""Parquet and Arrow, whose columns come with types."""
+"""Parquet and Arrow, whose columns come with types.
 
-from collections.abc import Iterator
+pyarrow reads them, because polars aborts the whole process on some damaged files.
+"""
+
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import polars as pl
 
@@ -11,36 +14,60 @@ from ensembles.tables.cells import Cells
 from ensembles.tables.formats.detection import ARROW_FILE, first_bytes
 from ensembles.tables.formats.memory import cells_of
 from ensembles.tables.limits import Limits
+from ensembles.tables.options import Format
+
+_BATCH_ROWS = 32_768
 
 
 def read_parquet(file: BinaryIO, limits: Limits) -> Cells:
+    from pyarrow import parquet  # type: ignore[import-untyped, unused-ignore]
+
     with _refusing_damage("Parquet"):
-        file.seek(0)
-        frame = _within(limits, pl.scan_parquet(file))
-        return cells_of(frame.columns, frame.get_columns(), "parquet")
+        reader = parquet.ParquetFile(file, page_checksum_verification=True)
+        footer = reader.metadata
+        limits.check_shape(footer.num_rows, len(reader.schema_arrow))
+        limits.check_bytes(sum(footer.row_group(at).total_byte_size for at in range(footer.num_row_groups)))
+        return _collect(reader.schema_arrow, reader.iter_batches(_BATCH_ROWS), "parquet", limits)
 
 
 def read_arrow(file: BinaryIO, limits: Limits) -> Cells:
+    from pyarrow import ipc
+
     with _refusing_damage("Arrow"):
-        if first_bytes(file).startswith(ARROW_FILE):
-            frame = _within(limits, pl.scan_ipc(file))
-        else:
-            frame = pl.read_ipc_stream(file)
-            limits.check_shape(*frame.shape)
-        return cells_of(frame.columns, frame.get_columns(), "arrow")
+        is_file = first_bytes(file).startswith(ARROW_FILE)
+        reader = (ipc.open_file if is_file else ipc.open_stream)(file.read())
+        batches = map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader
+        return _collect(reader.schema, batches, "arrow", limits)
 
 
-def _within(limits: Limits, scan: pl.LazyFrame) -> pl.DataFrame:
-    """The file's footer gives its shape, before anything is unpacked."""
-    limits.check_shape(scan.select(pl.len()).collect().item(), len(scan.collect_schema()))
-    return scan.collect()
+def _collect(schema: Any, batches: Iterable[Any], form: Format, limits: Limits) -> Cells:
+    import pyarrow
+
+    kept, n_rows, size = [], 0, 0
+    for batch in batches:
+        n_rows, size = n_rows + batch.num_rows, size + batch.get_total_buffer_size()
+        limits.check_shape(n_rows, len(schema))
+        limits.check_bytes(size)
+        batch.validate(full=True)
+        kept.append(batch)
+    # Names may repeat, which polars does not allow.
+    table = pyarrow.Table.from_batches(kept, schema).rename_columns(list(map(str, range(len(schema)))))
+    return cells_of(schema.names, pl.DataFrame(table).get_columns(), form)
 
 
 @contextmanager
 def _refusing_damage(name: str) -> Iterator[None]:
+    from pyarrow import ArrowException
+
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+    except (
+        ArrowException,
+        OSError,
+        UnicodeError,
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+    ) as error:
         cause = str(error).partition("\n")[0][:200]
         raise InputError(
             "invalid_file", f"This is not a whole {name} file ({cause}). Export or send it again."

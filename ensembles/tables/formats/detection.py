@@ -25,9 +25,9 @@ _FORMATS: dict[bytes, Format] = {
     ARROW_FILE + b"\0\0": "arrow",
     b"\xff\xff\xff\xff": "arrow",
     _ZIP: "xlsx",
-    b"\xd0\xcf\x11\xe0": "xlsx",
 }
 _FOREIGN = {
+    b"\xd0\xcf\x11\xe0": "a workbook in the old xls format, or one with a password",
     b"%PDF-": "a PDF document",
     b"\x89PNG": "an image",
     b"\xff\xd8\xff": "an image",
@@ -107,8 +107,10 @@ def _only_member(file: BinaryIO) -> IO[bytes] | None:
     """None for a workbook, which is a zip file too."""
     archive = zipfile.ZipFile(file)
     names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX/" not in name]
-    if {"[Content_Types].xml", "mimetype"} & set(names):
+    if "xl/workbook.xml" in names:
         return None
+    if {"[Content_Types].xml", "mimetype"} & set(names):
+        raise InputError("unsupported_format", f"The file is an office document, but not xlsx. {_ADVICE}")
     if len(names) != 1:
         raise InputError(
             "unsupported_format", f"The zip file holds {listed(names) or 'nothing'}. Send one table."

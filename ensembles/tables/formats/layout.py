@@ -8,8 +8,8 @@ from typing import NamedTuple
 import polars as pl
 
 from ensembles.errors import InputError
-from ensembles.tables.cells import unique_names
 from ensembles.tables.messages import counted, listed, quoted
+from ensembles.tables.names import unique_names
 from ensembles.tables.notation.words import MISSING_WORDS
 
 HEAD_ROWS = 100
@@ -80,8 +80,8 @@ def _likeliest_header(records: Sequence[Record]) -> Record:
     full = sorted(counts)[-2:][0] if len(records) > 2 else max(counts)
     for position, record in enumerate(records):
         unnamed_index = not record.cells[0].strip() and all(map(str.strip, record.cells[1:full]))
-        remark = record.cells[0].startswith("# ") and len(record.cells) != len(records[-1].cells)
-        if counts[position] + unnamed_index >= full and not remark:
+        comment = record.cells[0].startswith("# ") and len(record.cells) != len(records[-1].cells)
+        if counts[position] + unnamed_index >= full and not comment and not _is_detail(record):
             break
     above, below = records[:position], records[position + 1 : position + 3]
     if len(below) == 2 and _names_groups(record, *below):
@@ -95,7 +95,13 @@ def _likeliest_header(records: Sequence[Record]) -> Record:
 def _is_title(record: Record, header: Record) -> bool:
     count, width = len(record.filled), len(header.filled)
     set_apart = record.line < header.line - 1 or record.cells[0].startswith("#")
-    return set_apart or count <= (width + 1) // 2
+    padded = len(record.cells) >= width
+    return set_apart or _is_detail(record) or count <= (width + padded) // 2
+
+
+def _is_detail(record: Record) -> bool:
+    """Such as `Exported:,2024-05-01`."""
+    return [cell.endswith(":") for cell in record.filled] == [True, False]
 
 
 def _names_groups(record: Record, second: Record, third: Record) -> bool:
@@ -107,11 +113,13 @@ def _names_groups(record: Record, second: Record, third: Record) -> bool:
 
 def _could_be_names(record: Record) -> bool:
     figures = [cell for cell in record.filled if is_figure(cell)]
-    return not figures or (len(figures) > 2 and _ascend(figures))
+    return all(map(_YEAR.match, figures)) or _ascend(figures)
 
 
 def _ascend(figures: Sequence[str]) -> bool:
     """As years, dates, wavelengths and positions do when they name columns."""
+    if len(figures) < 6:
+        return False
     keys = [[int(digits[:20]) for digits in re.findall(r"\d+", figure)] for figure in figures]
     return all(a < b for a, b in pairwise(keys)) or all(a[::-1] < b[::-1] for a, b in pairwise(keys))
 
@@ -127,7 +135,7 @@ def _check_names(header: Record, below: Sequence[Record]) -> None:
             years &= bool(_YEAR.match(name.strip())) and not (values and all(map(_YEAR.match, values)))
         elif name.strip().lower() not in MISSING_WORDS and any(map(is_figure, values)):
             return
-    if not years and not (len(figures) > 5 and _ascend(figures)):
+    if not years and not _ascend(figures):
         raise InputError(
             "no_header",
             f"The first row, {header}, looks like values and not like column names. Give `header_line=0` "

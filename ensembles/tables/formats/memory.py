@@ -12,9 +12,10 @@ import polars as pl
 
 from ensembles.arrays import for_kernel
 from ensembles.errors import InputError
-from ensembles.tables.cells import Cells, Reading, array_names, unique_names
+from ensembles.tables.cells import Cells, Reading
 from ensembles.tables.limits import LIMITS, Limits
 from ensembles.tables.messages import quoted
+from ensembles.tables.names import array_names, frame_of, shielded, unique_names
 from ensembles.tables.notation.categories import coded
 from ensembles.tables.notation.dates import DATETIME
 from ensembles.tables.notation.numbers import TWO_WAY
@@ -73,8 +74,8 @@ def cells_of(names: Sequence[str], columns: Sequence[pl.Series], form: Format | 
                 f"Column {quoted(name)} has {len(column)} values, and the first {len(columns[0])}.",
             )
     LIMITS.check_shape(len(columns[0]) if columns else 0, len(columns))
-    simple = [simplified(column.alias(name)) for name, column in zip(names, columns, strict=True)]
-    return Cells(pl.DataFrame(simple), Reading(format=form), warnings)
+    simple = (simplified(shielded(column.alias(name))) for name, column in zip(names, columns, strict=True))
+    return Cells(frame_of(simple), Reading(format=form), warnings)
 
 
 def cells_of_rows(rows: Sequence[Any], form: Format | None = None, limits: Limits = LIMITS) -> Cells:

@@ -1,7 +1,6 @@
-"""Excel and OpenDocument workbooks."""
+"""Excel workbooks."""
 
 import io
-import re
 import zipfile
 from collections.abc import Sequence
 from typing import BinaryIO
@@ -19,6 +18,8 @@ from ensembles.tables.messages import listed, quoted
 from ensembles.tables.notation.words import as_text, column_as_text
 from ensembles.tables.options import ReadOptions
 
+_FILLED_CELL = r"""\sr=["'][A-Za-z]+[0-9]+["'][^>/]*>"""
+
 _Rows = Sequence[Sequence[object]]
 
 
@@ -33,7 +34,7 @@ def read_workbook(file: BinaryIO, options: ReadOptions, limits: Limits) -> Cells
         raise
     except (CalamineError, *ZIP_DAMAGE) as error:
         raise InputError(
-            "invalid_file", f"This workbook cannot be opened ({error}). Save it again, without a password."
+            "invalid_file", f"This workbook cannot be opened ({error}). Save it again as xlsx."
         ) from error
     head = [
         Record(line, [as_text(cell) or "" for cell in row])
@@ -72,7 +73,7 @@ def _pick_sheet(
     visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     chosen = None
     for name in visible if wanted is None else [wanted]:
-        sheet = workbook.get_sheet_by_name(name)
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
         # A cover sheet has a column of remarks at most.
         if sheet.height and (chosen is None or min(sheet.height, sheet.width) > 1):
             chosen = sheet
@@ -90,22 +91,20 @@ def _pick_sheet(
 def _check_size(file: BinaryIO, limits: Limits) -> None:
     size = file.seek(0, io.SEEK_END)
     limits.check_bytes(size, whole=True)
-    if not zipfile.is_zipfile(file):
-        return
     with zipfile.ZipFile(file) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
         limits.check_unpacked(unpacked, size)
         limits.check_bytes(unpacked, whole=True)
         for name in archive.namelist():
-            if "worksheets/" in name and name.endswith(".xml"):
-                _check_extent(archive.read(name), limits)
+            if b"sheetData" in (part := archive.read(name)):
+                _check_extent(part, limits)
 
 
 def _check_extent(sheet: bytes, limits: Limits) -> None:
     """calamine sets aside 32 bytes for every cell up to the furthest one in use, however few are filled."""
-    letters = set(re.findall(rb'c r="([A-Z]+)\d+"[^>/]*>', sheet))
-    width = max((_column_number(name[:4]) for name in letters), default=0)
-    height = max(map(int, re.findall(rb'row r="(\d{1,9})"[^>/]*>\s*<', sheet)), default=0)
+    cells = pl.Series([sheet.decode(errors="replace")]).str.extract_all(_FILLED_CELL).item()
+    width = max(map(_column_number, cells.str.extract(r"=.([A-Za-z]{1,4})").unique()), default=0)
+    height = cells.str.extract(r"([0-9]{1,12})").cast(pl.Int64).max() or 0
     if width * height > max(len(sheet), limits.free_bytes // 32):
         raise InputError(
             "too_many_cells",
@@ -114,5 +113,7 @@ def _check_extent(sheet: bytes, limits: Limits) -> None:
         )
 
 
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+def _column_number(letters: str) -> int:
+    return sum(
+        (ord(letter) - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters.upper()))
+    )

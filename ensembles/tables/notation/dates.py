@@ -195,6 +195,7 @@ def _read_natively(text: pl.Series) -> pl.Series:
     first = text[text.is_not_null().arg_max() or 0] if len(text) else None
     for pattern, form in _NATIVE_FORMATS.items():
         if re.match(pattern, first or ""):
-            shaped = text.set(~text.str.contains(pattern) | text.str.starts_with("0000"), None)
+            # A zone could push the first and last years out of the calendar, which `read_date` notices.
+            shaped = text.set(~text.str.contains(pattern) | text.str.contains("^(000|9999)"), None)
             return shaped.str.to_datetime(form, time_unit="us", strict=False).dt.replace_time_zone(None)
     return pl.Series(text.name, dtype=DATETIME).extend_constant(None, len(text))
