@@ -1,0 +1,38 @@
+"""What the services refuse. The engine's own refusals are its `InputError`."""
+
+from typing import ClassVar
+
+
+class ServiceError(Exception):
+    """`code` is stable, and `detail` names the cause and what to do."""
+
+    status: ClassVar[int] = 500
+
+    def __init__(self, code: str, detail: str) -> None:
+        super().__init__(code, detail)
+        self.code = code
+        self.detail = detail
+
+
+class NotFound(ServiceError):
+    status = 404
+
+
+class NotAcceptable(ServiceError):
+    status = 406
+
+
+class Conflict(ServiceError):
+    status = 409
+
+
+class TooLarge(ServiceError):
+    status = 413
+
+
+class Invalid(ServiceError):
+    status = 422
+
+
+class Unavailable(ServiceError):
+    status = 503

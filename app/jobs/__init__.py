@@ -1,0 +1,1 @@
+"""Requests to train, from submission to a model or a failure."""

@@ -1,0 +1,1 @@
+"""Stored models, with their versions and aliases."""

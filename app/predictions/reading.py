@@ -1,0 +1,47 @@
+"""From a request's body to rows and options. The content decides, since clients label it carelessly."""
+
+import re
+from typing import Any
+
+from ensembles import InputError
+from ensembles.tables import Cells, parse_json, read_cells
+
+from ..errors import Invalid
+from .schemas import AnswerOptions, PredictionQuery
+
+Rows = list[dict[str, Any]] | Cells
+
+_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
+_OBJECT_PER_LINE = re.compile(rb"\}[ \t\r]*\n\s*\{")
+
+
+def read_request(body: bytes, query: PredictionQuery) -> tuple[Rows, dict[str, Any]]:
+    """The rows, and those options of `Predictor.predict` that the caller has set."""
+    options = {name: getattr(query, name) for name in query.model_fields_set if name in _OPTION_NAMES}
+    envelope = _parse_envelope(body)
+    if envelope is None:
+        return read_cells(body, query), options
+    rows = envelope.pop("rows", None)
+    if type(rows) is not list or not {dict}.issuperset(map(type, rows)):
+        raise Invalid("invalid_request", '`rows` must be a list of objects: {"rows": [{"column": "value"}]}.')
+    if envelope:
+        options |= AnswerOptions.model_validate(envelope).model_dump(exclude_unset=True)
+    return rows, options
+
+
+_OPTION_NAMES = frozenset(AnswerOptions.model_fields)
+
+
+def _parse_envelope(body: bytes) -> dict[str, Any] | None:
+    """The object around `rows`, or None if the body is a table in an upload format."""
+    if not _OBJECT.match(body):
+        return None
+    try:
+        document: dict[str, Any] = parse_json(body)
+    except InputError:
+        if _OBJECT_PER_LINE.search(body):
+            return None
+        raise
+    # An object of plain values is JSON Lines of one row.
+    is_envelope = type(document.get("rows")) in (list, dict) or list in map(type, document.values())
+    return document if is_envelope else None

@@ -1,0 +1,1 @@
+"""What all routes share: the application, errors, request bodies and the OpenAPI document."""

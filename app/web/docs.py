@@ -1,0 +1,97 @@
+"""Swagger UI with no outside assets, and examples that run as they stand, from upload to prediction."""
+
+import copy
+from importlib.resources import files
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi_swagger import patch_fastapi
+
+from ensembles import LEARNERS, Task
+
+from . import problems
+
+DESCRIPTION = """\
+Upload a table, train an ensemble, serve its predictions. To try it, open these three and press **Execute**:
+
+1. `POST /api/v1/datasets` stores a small example table.
+2. `POST /api/v1/jobs` trains a model on it, with an example for each method.
+3. `POST /api/v1/models/{model}/predict` asks that model.
+"""
+
+_NAME = "apples"
+_ROLES: dict[Task, dict[str, str]] = {
+    Task.CLASSIFICATION: {"target": "variety", "name": _NAME},
+    Task.REGRESSION: {"target": "weight_g", "name": "apple-weights"},
+    Task.DENSITY: {"task": Task.DENSITY, "name": "apple-groups"},
+}
+_ROW = {"orchard": "hillside", "colour": "red", "weight_g": 182, "sugar_brix": 14.1, "russet": False}
+_PARAMETERS: dict[tuple[str, str], object] = {
+    ("upload_dataset", "name"): _NAME,
+    ("submit_job", "wait"): 60,
+    **dict.fromkeys([("get_dataset", "dataset"), ("preview_dataset", "dataset")], _NAME),
+    **{(name, "model"): _NAME for name in ("predict", "get_model", "download_model", "evaluate_model")},
+    ("set_alias", "name"): _NAME,
+    ("set_alias", "alias"): "production",
+}
+
+
+def install(app: FastAPI) -> None:
+    options = {"tryItOutEnabled": True, "displayRequestDuration": True, "validatorUrl": None}
+    patch_fastapi(app, title=app.title, swagger_ui_parameters=options)
+
+
+class DocumentedApp(FastAPI):
+    _document: dict[str, Any] | None = None
+
+    def openapi(self) -> dict[str, Any]:
+        if self._document is None:
+            document = copy.deepcopy(super().openapi())
+            operations = {
+                item["operationId"]: item for path in document["paths"].values() for item in path.values()
+            }
+            _describe_problems(document["components"]["schemas"], operations)
+            _add_examples(operations, document["components"]["schemas"])
+            self._document = document
+        return self._document
+
+
+def _describe_problems(schemas: dict[str, Any], operations: dict[str, Any]) -> None:
+    """In place of FastAPI's own validation errors, which are never sent."""
+    del schemas["HTTPValidationError"], schemas["ValidationError"]
+    schemas["Problem"] = problems.Problem.model_json_schema()
+    content = {problems.MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    for operation in operations.values():
+        operation["responses"].pop("422", None)
+        operation["responses"]["default"] = {"description": "What went wrong.", "content": content}
+
+
+def _add_examples(operations: dict[str, Any], schemas: dict[str, Any]) -> None:
+    def show(operation: str, media_type: str, **examples: object) -> None:
+        content = operations[operation]["requestBody"]["content"]
+        content[media_type] = content[media_type] | examples
+
+    for name, operation in operations.items():
+        for parameter in operation.get("parameters", ()):
+            if parameter["schema"].get("type") == "object":
+                # A query holds a mapping as text, and Swagger UI would fill an object in with made-up keys.
+                parameter["schema"] = {"type": "string"}
+            if (name, parameter["name"]) in _PARAMETERS:
+                parameter["example"] = _PARAMETERS[name, parameter["name"]]
+    table = files("comitia.examples").joinpath(f"{_NAME}.csv").read_text(encoding="utf-8")
+    show("upload_dataset", "text/csv", example=table)
+    show("submit_job", "application/json", examples=_job_examples(schemas))
+    show("predict", "application/json", example={"rows": [_ROW]})
+    show("predict", "text/csv", example="".join(table.splitlines(keepends=True)[:4]))
+    show("evaluate_model", "application/json", example={"dataset": _NAME})
+
+
+def _job_examples(schemas: dict[str, Any]) -> dict[str, Any]:
+    first = {"dataset": _NAME, **_ROLES[Task.CLASSIFICATION]}
+    examples = {"default": {"summary": "The default method", "value": first}}
+    for learner in LEARNERS:
+        method, schema = learner.model_fields["method"].default, schemas[learner.__name__]
+        roles = next(roles for task, roles in _ROLES.items() if task in learner.tasks)
+        job = {"dataset": _NAME, **roles, "learner": schema.get("examples", [{"method": method}])[0]}
+        examples[method] = {"summary": method, "description": schema.get("description", ""), "value": job}
+    return examples

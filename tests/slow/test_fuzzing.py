@@ -1,0 +1,34 @@
+"""Requests generated from the OpenAPI document get no 500, and no answer that breaks the document."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.server import Server
+
+CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+
+# Most requests name things that exist, so that they get past a 404. No generated job is waited for.
+CONFIGURATION = """
+[parameters]
+"query.wait" = 0
+
+[[operations]]
+include-operation-id = "follow_job"
+parameters = { "path.job" = "%(job)s" }
+
+[[operations]]
+include-operation-id = ["predict", "evaluate_model"]
+parameters = { "path.model" = "fuzzed" }
+"""
+
+
+def test_generated_requests_break_nothing(tmp_path, apples_csv):
+    with Server(tmp_path / "data", threads=1) as server:
+        dataset = server.upload(apples_csv, name="apples")["id"]
+        job = server.train(dataset, "variety", name="fuzzed", learner={"method": "random_forest"})
+        (tmp_path / "schemathesis.toml").write_text(CONFIGURATION % {"job": job["id"]})
+        command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
+        options = ["--checks", CHECKS, "--seed", "1", "--max-examples", "30", "--generation-database", "none"]
+        phases = ["--phases", "examples,coverage,fuzzing", "--suppress-health-check", "all"]
+        assert subprocess.run([*command, *options, *phases], cwd=tmp_path).returncode == 0
