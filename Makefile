@@ -1,0 +1,49 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+LOCK := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
+
+.PHONY: run test test-slow lint format benchmark-env lock
+
+# Start the service. Options go in ARGS: make run ARGS="--port 9000"
+run: $(VENV)/run.installed
+	$(BIN)/comitia serve $(ARGS)
+
+# The kernels are compiled once here, rather than by each test process at the same time.
+test: $(VENV)/test.installed
+	$(BIN)/python -c "import ensembles; ensembles.warm_up(training=True)"
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal $(ARGS)
+
+# Fuzzing from the OpenAPI document, Swagger UI in Chromium, and an installed wheel.
+test-slow: $(VENV)/ci.installed
+	$(BIN)/pytest tests/slow $(ARGS)
+
+lint: $(VENV)/ci.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/ci.installed
+	$(BIN)/ruff check --fix --quiet
+	$(BIN)/ruff format
+
+# The peers that the benchmarks run beside.
+benchmark-env: $(VENV)/benchmark.installed
+
+# Keeps the versions that still fit; make lock ARGS=--upgrade moves them on. All four files agree.
+lock: $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+	$(LOCK) --group ci $(ARGS) -o requirements/ci.txt
+	$(LOCK) --group benchmark $(ARGS) -c requirements/ci.txt -o requirements/benchmark.txt
+	$(LOCK) --group test -c requirements/ci.txt -o requirements/test.txt
+	$(LOCK) -c requirements/ci.txt -o requirements/run.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit("Comitia needs Python 3.11 or later: set PYTHON." * (sys.version_info < (3, 11)) or 0)'
+	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
+
+$(VENV)/%.installed: requirements/%.txt pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --disable-pip-version-check --progress-bar off -r $<
+	$(BIN)/python -m pip install --disable-pip-version-check --quiet --no-deps --editable .
+	touch $@
