@@ -8,9 +8,17 @@ from ensembles.context import Monitor, available_cores
 from ensembles.dataset import Label, Task
 from ensembles.errors import Cancelled, InputError, TooLargeError
 from ensembles.learner import Learner
+from ensembles.methods.adaboost import AdaBoost
 from ensembles.methods.bagging import Bagging
 from ensembles.methods.catalog import LEARNERS, AnyLearner
+from ensembles.methods.committee import Committee
 from ensembles.methods.gradient_boosting import GradientBoosting
+from ensembles.methods.growing_net import GrowingNet
+from ensembles.methods.linear import Linear
+from ensembles.methods.mixture import Mixture
+from ensembles.methods.mixture_of_experts import MixtureOfExperts
+from ensembles.methods.model_averaging import ModelAveraging
+from ensembles.methods.neural_net import NeuralNet
 from ensembles.methods.random_forest import RandomForest
 from ensembles.methods.tree import Tree
 from ensembles.model import Aggregation
@@ -22,15 +30,23 @@ from ensembles.warm_up import warm_up
 
 __all__ = [
     "LEARNERS",
+    "AdaBoost",
     "Aggregation",
     "AnyLearner",
     "Bagging",
     "Cancelled",
+    "Committee",
     "GradientBoosting",
+    "GrowingNet",
     "InputError",
     "Label",
     "Learner",
+    "Linear",
+    "Mixture",
+    "MixtureOfExperts",
+    "ModelAveraging",
     "Monitor",
+    "NeuralNet",
     "Plan",
     "Prediction",
     "Predictor",

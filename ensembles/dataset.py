@@ -1,7 +1,7 @@
 """What a learner sees: a matrix of numbers, a target and row weights."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
@@ -42,8 +42,8 @@ class Shape(NamedTuple):
     n_features: int
     n_outputs: int
     labels: tuple[Label, ...] = ()
-    number_columns: frozenset[str] | None = None
-    """Where known, so that a parameter that names a column can be checked."""
+    columns: Mapping[str, str] | None = None
+    """The input columns' types by name, where known, so that a parameter that names a column can be checked."""
 
 
 _Derived = TypeVar("_Derived")

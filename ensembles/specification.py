@@ -11,6 +11,7 @@ from ensembles.errors import InputError
 from ensembles.learner import Learner
 from ensembles.methods.catalog import AnyLearner
 from ensembles.methods.gradient_boosting import GradientBoosting
+from ensembles.methods.mixture import Mixture
 from ensembles.preparation import Roles, inspect
 from ensembles.splits import Split, cheapest_sound, folds, holdout
 from ensembles.tables import Table
@@ -87,9 +88,9 @@ class Plan(NamedTuple):
 def plan(table: Table, spec: TrainingSpec) -> Plan:
     """Raises `InputError` for whatever is sure to go wrong."""
     found = inspect(table, spec, spec.held_out_by.group, spec.held_out_by.time)
-    numbers = {column.name for column in table.columns if column.type in ("number", "boolean")}
-    numbers -= {spec.target, spec.weight, spec.held_out_by.group, *spec.ignore}
-    shape = found.shape._replace(labels=found.target.labels, number_columns=frozenset(numbers))
+    not_inputs = {spec.target, spec.weight, spec.held_out_by.group, *spec.ignore}
+    columns = {column.name: str(column.type) for column in table.columns if column.name not in not_inputs}
+    shape = found.shape._replace(labels=found.target.labels, columns=columns)
     learner = spec.learner or _default_learner(shape.task)
     learner.check(shape)
     hours = learner.work(shape) * (1 + (spec.held_out_by.folds or 0)) / _NANOSECONDS_PER_HOUR
@@ -107,4 +108,4 @@ def plan(table: Table, spec: TrainingSpec) -> Plan:
 
 
 def _default_learner(task: Task) -> Learner:
-    return GradientBoosting()
+    return Mixture() if task is Task.DENSITY else GradientBoosting()

@@ -39,13 +39,14 @@ class ColumnSampling(Learner):
         return self
 
     def candidates(self, n_features: int, n_columns: int) -> int:
-        """A category with many levels is binned into several columns, so a count of features is scaled up."""
+        """Trees may see more columns than features: a category with many levels gives several."""
         if self.max_features == "sqrt":
-            return max(math.isqrt(n_columns), 1)
-        share = (
-            self.max_features / n_features if isinstance(self.max_features, int) else self.feature_fraction
-        )
-        return min(max(int((share or 1) * n_columns + 1e-9), 1), n_columns)
+            count = math.isqrt(n_features)
+        elif isinstance(self.max_features, int):
+            count = self.max_features
+        else:
+            count = int((self.feature_fraction or 1) * n_features + 1e-9)
+        return n_columns if count >= n_features else max(count, 1)
 
 
 class CartParameters(ColumnSampling):

@@ -9,8 +9,9 @@ from ensembles.trees.cart_search import LINE, CartSearch, Rules, choose_splits
 from ensembles.trees.grove import Trees
 from ensembles.trees.grower import BEST_FIRST, DEPTH_FIRST, NODE, Growth, grower, pack_tree
 from ensembles.trees.machine import random_below, scramble
-from ensembles.trees.tally import Tally
-from ensembles.trees.types import Indices, u32
+from ensembles.trees.pairs import power_of_two_scale, round_to_pair
+from ensembles.trees.tally import COPIES, TINY, Tally
+from ensembles.trees.types import Indices, i64, u32, u64
 
 _grow = grower(choose_splits)
 
@@ -40,9 +41,9 @@ def grow_trees(
         priorities=np.empty(n_leaves),
     )
     tally = Tally(
-        pairs=np.empty(n_rows, np.int64),
+        pairs=np.empty(n_rows + TINY, np.int64),
         slots=np.empty(n_rows, np.uint32),
-        histogram=np.zeros(256 * (n_outputs + 1), np.int64),
+        histogram=np.zeros(COPIES * 256 * (n_outputs + 1), np.int64),
         touched=np.zeros(4, np.uint64),
         running=np.zeros(n_outputs + 1, np.int64),
         splits=np.empty(line, np.uint32),
@@ -54,11 +55,13 @@ def grow_trees(
         np.empty(1, np.int64),
         target,
         weights.copy(),
+        np.empty(len(weights), np.int64),
         binned.n_bins,
         binned.has_missing,
         column_order=np.empty(len(binned.columns), np.uint32),
-        class_slots=np.empty(n_outputs, np.uint32),
-        totals=np.empty(n_outputs, np.int64),
+        constant_among=np.empty((len(binned.columns), 2), np.uint32),
+        class_slots=np.zeros(n_outputs, np.uint32),
+        totals=np.empty(n_outputs + 1, np.int64),
         tally=tally,
         gains=np.empty(line, np.float32),
     )
@@ -73,8 +76,9 @@ def grow_trees(
     n_nodes, n_values = _grow_trees(
         search, growth, weights, active, seeds, bootstrap, np.full(n_outputs, -1), out
     )
-    nodes, cover, value_rows = out.nodes[:n_nodes], out.cover[:n_nodes], out.value_rows[:n_nodes]
-    return Trees(out.sizes, nodes.copy(), cover.copy(), value_rows.copy(), out.values[:n_values].copy())
+    # The spare ends were never touched, so they take no memory. Class shares, though, can be very wide.
+    values = out.values[:n_values].copy() if rules.n_classes else out.values[:n_values]
+    return Trees(out.sizes, out.nodes[:n_nodes], out.cover[:n_nodes], out.value_rows[:n_nodes], values)
 
 
 @kernel
@@ -103,13 +107,7 @@ def _grow_trees(
         search.seed[0] = seeds[tree]
         if bootstrap:
             draw_bag(weights, active, seeds[tree], search.weights)
-        n_rows = 0
-        for row in active:
-            growth.rows[n_rows] = row
-            n_rows += search.weights[row] > 0
-        for column in range(len(search.column_order)):
-            search.column_order[column] = column
-        size = out.sizes[tree] = _grow(search, growth, n_rows)
+        size = out.sizes[tree] = _grow(search, growth, _enlist(search, active, growth.rows))
         pack_tree(growth.nodes[:size], out.nodes[n_nodes:])
         for index in range(size):
             node = growth.nodes[index]
@@ -122,6 +120,24 @@ def _grow_trees(
                 n_values += value_row == n_values
         n_nodes += size
     return n_nodes, n_values
+
+
+@inline
+def _enlist(search: CartSearch, active: Integers, rows: Indices) -> int:
+    """Start a tree afresh, and return the number of its rows."""
+    search.constant_among[:] = 0
+    for column in range(len(search.column_order)):
+        search.column_order[column] = column
+    n_rows, total = u64(0), 0.0
+    for row in active:
+        rows[n_rows] = row
+        n_rows += u64(search.weights[u64(row)] > 0)
+        total += search.weights[u64(row)]
+    if search.rules.n_classes:
+        scale = power_of_two_scale(total)
+        for row in rows[:n_rows]:
+            search.row_pairs[row] = round_to_pair(search.target[row], search.weights[row] * scale)
+    return int(i64(n_rows))
 
 
 @inline

@@ -1,6 +1,6 @@
 """CART's search for a split, among columns drawn afresh for each node.
 
-Sums are in fixed point, scaled anew for each node, so that deep nodes are as exact as the root.
+Sums are in fixed point. A target's are scaled anew for each node, so deep nodes are as exact as the root.
 """
 
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from ensembles.compiled import inline, step
 from ensembles.trees.gains import UNIT, best_candidate, score_splits
 from ensembles.trees.grower import NO_SPLIT, Growth
 from ensembles.trees.machine import random_below, scramble
-from ensembles.trees.pairs import FULL_SCALE, gradient_of, hessian_of, round_to_pair
+from ensembles.trees.pairs import FULL_SCALE, gradient_of, hessian_of, make_pair, round_to_pair
 from ensembles.trees.tally import (
     COLUMN_SHIFT,
     MISSING_RIGHT,
@@ -44,9 +44,13 @@ class CartSearch(NamedTuple):
     """The current tree's, as the only element."""
     target: Floats
     weights: Floats
+    row_pairs: Integers
+    """For classes, each row's label and weight, which are scaled once for the whole tree."""
     n_bins: Integers
     has_missing: Bytes
     column_order: Indices
+    constant_among: Indices
+    """Per column, the start and stop of a node in which it did not vary, and so cannot further down."""
     class_slots: Indices
     totals: Integers
     """The node's pair for each slot."""
@@ -59,7 +63,12 @@ def choose_splits(search: CartSearch, growth: Growth, first: int, end: int, may_
     for index in range(first, end):
         node = growth.nodes[index]
         rows = growth.rows[node.start : node.stop]
-        node.cover, n_slots, gain_scale = _pair_up(search, rows)
+        if search.rules.n_classes:
+            node.cover, n_slots, gain_scale = _pair_up_classes(search, rows)
+        elif len(rows) == 1:
+            node.cover, n_slots, gain_scale = search.weights[rows[0]], 0, 0.0
+        else:
+            node.cover, n_slots, gain_scale = _pair_up_values(search, rows)
         if may_split and n_slots and len(rows) >= 2 * search.rules.min_samples_leaf:
             gain = _choose_split(
                 search, growth.columns, rows, u64(n_slots), node, scramble(search.seed[0], index)
@@ -68,44 +77,57 @@ def choose_splits(search: CartSearch, growth: Growth, first: int, end: int, may_
 
 
 @inline
-def _pair_up(search: CartSearch, rows: Indices) -> tuple[float, int, float]:
-    """The node's weight, its slots (none if it is pure), and what turns its gains into the target's units."""
-    target, weights, pairs, totals = search.target, search.weights, search.tally.pairs, search.totals
-    first = other = target[rows[0]]
-    weight, size, n_values = 0.0, 0.0, 1
+def _pair_up_values(search: CartSearch, rows: Indices) -> tuple[float, int, float]:
+    """The node's weight, its slots (none if it is pure), and what makes its gains comparable with others'."""
+    target, weights, pairs = search.target, search.weights, search.tally.pairs
+    first, weight, size = target[rows[0]], 0.0, 0.0
     for i in range(len(rows)):
-        value = target[rows[i]]
         weight += weights[rows[i]]
-        size += weights[rows[i]] * abs(value - first)
-        n_values += (value != first) & (value != other)
-        other = other if value == first else value
-    if n_values == 1:
+        size += weights[rows[i]] * abs(target[rows[i]] - first)
+    if size < 1e-290:
         return weight, 0, 0.0
-    per_weight = FULL_SCALE / weight
-    if search.rules.n_classes == 0 or (n_values == 2 and not search.rules.minimise_error):
-        per_size, total = FULL_SCALE / (size + 1e-290), 0
-        for i in range(len(rows)):
-            pairs[i] = round_to_pair(
-                weights[rows[i]] * (target[rows[i]] - first) * per_size, weights[rows[i]] * per_weight
-            )
-            total += pairs[i]
-            search.tally.slots[i] = 0
-        totals[0] = total
-        # The Gini impurity of two classes is twice the variance of an indicator of either.
-        impurity = 2 / (other - first) ** 2 if search.rules.n_classes else 1.0
-        return weight, 1, impurity * size * size * per_weight / FULL_SCALE
-    n_slots = 0
-    search.class_slots[:] = 0
+    per_weight, per_size, total = FULL_SCALE / weight, FULL_SCALE / size, 0
     for i in range(len(rows)):
-        label, scaled = u32(target[rows[i]]), weights[rows[i]] * per_weight
-        if search.class_slots[label] == 0:
-            totals[n_slots] = 0
-            n_slots += 1
-            search.class_slots[label] = n_slots
-        slot = search.tally.slots[i] = search.class_slots[label] - u32(1)
-        pairs[i] = round_to_pair(scaled, scaled)
-        totals[u32(slot)] += pairs[i]
-    return weight, n_slots, weight
+        row_weight = weights[rows[i]]
+        pairs[i] = round_to_pair(row_weight * (target[rows[i]] - first) * per_size, row_weight * per_weight)
+        total += pairs[i]
+    search.totals[0] = total
+    return weight, 1, size * size * per_weight / FULL_SCALE
+
+
+@inline
+def _pair_up_classes(search: CartSearch, rows: Indices) -> tuple[float, int, float]:
+    """A slot for each class that is present. Of two, one suffices: their Gini terms are equal."""
+    pairs, slots, totals, class_slots = (
+        search.tally.pairs,
+        search.tally.slots,
+        search.totals,
+        search.class_slots,
+    )
+    first = other = gradient_of(search.row_pairs[rows[0]])
+    total, n_changes = 0, 0
+    for i in range(len(rows)):
+        row_pair = search.row_pairs[rows[i]]
+        label, weight = gradient_of(row_pair), hessian_of(row_pair)
+        pairs[i] = make_pair(0 if label == first else weight, weight)
+        total += pairs[i]
+        n_changes += (label != first) & (label != other)
+        other = other if label == first else label
+    totals[0] = total
+    if n_changes == 0 or (n_changes == 1 and not search.rules.minimise_error):
+        return hessian_of(total), n_changes, 2.0
+    for i in range(len(rows)):
+        class_slots[u32(gradient_of(search.row_pairs[rows[i]]))] = 1
+    n_slots = 0
+    for label in range(len(class_slots)):
+        is_present, class_slots[label], totals[u64(n_slots)] = class_slots[label], n_slots, 0
+        n_slots += is_present
+    for i in range(len(rows)):
+        slots[i], weight = class_slots[u32(gradient_of(search.row_pairs[rows[i]]))], hessian_of(pairs[i])
+        pairs[i] = make_pair(weight, weight)
+        totals[slots[i]] += pairs[i]
+    class_slots[:] = 0
+    return hessian_of(total), n_slots, 1.0
 
 
 @inline
@@ -114,31 +136,40 @@ def _choose_split(
 ) -> Any:
     """Columns are drawn until there are enough and one of them can split. Returns the gain, or 0."""
     rules, order, tally = search.rules, search.column_order, search.tally
-    count_rows = rules.min_samples_leaf > 1
-    width = n_slots + u64(count_rows)
+    width = n_slots + u64(rules.min_samples_leaf > 1)
     tiny = width == 1 and len(rows) <= TINY and not rules.random_thresholds
     # Two rows are parted equally well by any column that parts them.
     enough = 1 if len(rows) == 2 else rules.max_features
     best, length = f32(0), u64(0)
+    for i in range(u64(TINY)):
+        tally.pairs[u64(len(rows)) + i] = 0
     for drawn in range(u64(len(order))):
         pick = drawn + u64(random_below(len(order) - drawn, seed, drawn))
         order[drawn], order[pick] = order[pick], order[drawn]
-        column, start = order[drawn], length
-        bins, n_bins = columns[column], search.n_bins[column]
-        if tiny:
-            length = list_tiny(tally, bins, rows, column, start)
-        elif width == 1:  # Spelt out, so that the compiler drops the loops over slots.
-            length = list_by_bin(tally, bins, n_bins, rows, column, u64(1), False, start)
-        else:
-            length = list_by_bin(tally, bins, n_bins, rows, column, width, count_rows, start)
-        if rules.random_thresholds:
-            length = _keep_random_threshold(tally, start, length, width, scramble(seed, len(order) + drawn))
-        if search.has_missing[column]:
-            length = repeat_with_missing_right(tally, start, length, width)
-        if length >= LINE or drawn + 1 >= enough:
+        column, is_last = order[drawn], drawn + 1 >= enough
+        settled = search.constant_among[column]
+        if not settled[0] <= node.start < node.stop <= settled[1]:
+            start, bins, n_bins = length, columns[column], search.n_bins[column]
+            # The common cases are spelt out, so that the compiler can drop or unroll their inner loops.
+            if tiny and len(rows) <= TINY // 2:
+                length = list_tiny(tally, bins, rows, column, TINY // 2, start)
+            elif tiny:
+                length = list_tiny(tally, bins, rows, column, TINY, start)
+            elif width == 1:
+                length = list_by_bin(tally, bins, n_bins, rows, column, u64(1), u64(1), start)
+            else:
+                length = list_by_bin(tally, bins, n_bins, rows, column, n_slots, width, start)
+            if length == start + u64(1):
+                settled[0], settled[1], length = node.start, node.stop, start
+            else:
+                if rules.random_thresholds:
+                    length = _keep_random_threshold(tally, start, length, width, scramble(seed, ~drawn))
+                if search.has_missing[column]:
+                    length = repeat_with_missing_right(tally, start, length, width)
+        if length >= LINE or (length and is_last):
             best, length = _take_best(search, length, n_slots, len(rows), best, node), u64(0)
-            if best > 0 and drawn + 1 >= enough:
-                break
+        if best > 0 and is_last:
+            break
     if best > 0 and not rules.random_thresholds:
         _move_to_middle_of_gap(columns[node.column], rows, node)
     return best

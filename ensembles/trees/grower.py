@@ -39,7 +39,7 @@ class Growth(NamedTuple):
     nodes: Records
     """As many as the tree may have."""
     frontier: Indices
-    """A heap of the leaves that can be split, by `priorities`."""
+    """The leaves that can be split: a heap by `priorities` or, for depth first, a stack."""
     priorities: Floats
 
 
@@ -63,7 +63,7 @@ def grower(
                 choose_splits(search, growth, n_judged, n_nodes, may_split)
                 for index in range(n_judged, n_nodes):
                     if nodes[index].gain != NO_SPLIT:
-                        _push(growth, n_waiting, index, _priority(growth.order, index, nodes[index].gain))
+                        _push(growth, n_waiting, index)
                         n_waiting += 1
                 n_judged = n_nodes
             if n_waiting == 0 or not has_room:
@@ -117,25 +117,22 @@ def _partition(growth: Growth, node: Records) -> int:
 
 
 @inline
-def _priority(order: int, index: int, gain: float) -> float:
-    return gain if order == BEST_FIRST else index if order == DEPTH_FIRST else -index
-
-
-@inline
-def _push(growth: Growth, size: int, index: int, priority: float) -> None:
-    frontier, priorities = growth.frontier, growth.priorities
-    hole = size
-    while hole > 0 and priorities[(hole - 1) // 2] < priority:
-        above = (hole - 1) // 2
+def _push(growth: Growth, size: int, index: int) -> None:
+    frontier, priorities, hole = growth.frontier, growth.priorities, u64(size)
+    priority = growth.nodes[index].gain if growth.order == BEST_FIRST else -index
+    while growth.order != DEPTH_FIRST and hole > 0 and priorities[(hole - u64(1)) >> u64(1)] < priority:
+        above = (hole - u64(1)) >> u64(1)
         frontier[hole], priorities[hole] = frontier[above], priorities[above]
         hole = above
     frontier[hole], priorities[hole] = index, priority
 
 
 @inline
-def _pop(growth: Growth, size: int) -> int:
-    frontier, priorities = growth.frontier, growth.priorities
-    top, last, hole = int(frontier[0]), size - 1, 0
+def _pop(growth: Growth, size: int) -> Any:
+    frontier, priorities, last, hole = growth.frontier, growth.priorities, size - 1, 0
+    if growth.order == DEPTH_FIRST:
+        return frontier[last]
+    top = frontier[0]
     while 2 * hole + 1 < last:
         below = 2 * hole + 1
         below += priorities[below + 1] > priorities[below]

@@ -15,6 +15,12 @@ FULL_SCALE = 2.0**30
 
 
 @inline
+def power_of_two_scale(total: float) -> Any:
+    """Brings a sum up to at most full scale, and keeps whole numbers exact."""
+    return np.exp2(np.floor(np.log2(FULL_SCALE / total)))
+
+
+@inline
 def make_pair(gradient: int, hessian: int) -> Any:
     return (i64(gradient) << 32) + i64(hessian)
 

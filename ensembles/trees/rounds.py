@@ -12,7 +12,7 @@ from ensembles.trees.grower import LEVEL_BY_LEVEL, Growth, grower, pack_tree
 from ensembles.trees.histogram_search import HistogramSearch, choose_splits, send_missing_the_heavier_way
 from ensembles.trees.machine import random_below, scramble
 from ensembles.trees.nodes import BLOCK, locate
-from ensembles.trees.pairs import FULL_SCALE, gradient_of, hessian_of, round_to_pair
+from ensembles.trees.pairs import gradient_of, hessian_of, power_of_two_scale, round_to_pair
 from ensembles.trees.team import meet
 from ensembles.trees.types import Bytes, Indices, Records, Singles, Words, f32, u32, u64
 
@@ -171,8 +171,8 @@ def _choose_scales(block_sums: Floats, scales: Floats) -> None:
             weight += block_sums[k, block, 1]
             square += block_sums[k, block, 2]
         scales[k, 0], scales[k, 1] = (
-            np.exp2(np.floor(np.log2(FULL_SCALE / size))),
-            np.exp2(np.floor(np.log2(FULL_SCALE / weight))),
+            power_of_two_scale(size),
+            power_of_two_scale(weight),
         )
         scales[k, 2] = square / weight
 

@@ -9,11 +9,12 @@ from ensembles.arrays import Integers
 from ensembles.compiled import inline
 from ensembles.trees.machine import trailing_zeros
 from ensembles.trees.pairs import gradient_of, hessian_of, make_pair
-from ensembles.trees.types import Bytes, Indices, Sums, Words, u8, u64
+from ensembles.trees.types import Bytes, Indices, Sums, Words, i64, u8, u64
 
 TINY = 8
 """Up to this many rows, comparing all with all beats a histogram."""
 
+COPIES = 4
 MISSING_RIGHT = 1 << 8
 COLUMN_SHIFT = 9
 
@@ -24,7 +25,7 @@ class Tally(NamedTuple):
     slots: Indices
     # Scratch space, all zero between columns.
     histogram: Integers
-    """[bin, slot], flat."""
+    """[copy, bin, slot], flat."""
     touched: Words
     running: Integers
     # The line of candidates.
@@ -36,34 +37,34 @@ class Tally(NamedTuple):
 
 
 @inline
-def list_tiny(tally: Tally, bins: Bytes, rows: Indices, column: int, at: int) -> Any:
-    """For one slot. Each row's bin is a candidate; the line's new length is returned."""
-    splits, n_rows = tally.splits, u64(len(rows))
-    for i in range(n_rows):
-        splits[at + i] = column << COLUMN_SHIFT | bins[rows[i]]
-    for i in range(at, at + n_rows):
+def list_tiny(tally: Tally, bins: Bytes, rows: Indices, column: int, padded: int, at: int) -> Any:
+    """For one slot. Each row's bin is a candidate, unless all are equal; the line's new length is returned.
+
+    `padded` is a constant, up to which the pairs are zero, so that the inner loop unrolls.
+    """
+    splits, differences = tally.splits[at:], u8(0)
+    for i in range(len(rows)):
+        splits[i] = column << COLUMN_SHIFT | bins[rows[i]]
+        differences |= bins[rows[i]] ^ bins[rows[0]]
+    for i in range(u64(len(rows))):
         left = 0
-        for j in range(n_rows):
-            left += tally.pairs[j] if splits[at + j] <= splits[i] else 0
-        tally.left_sums[0, i], tally.left_weights[i] = gradient_of(left), hessian_of(left)
-    return at + n_rows
+        for j in range(padded):
+            left += tally.pairs[j] & (i64(splits[j]) - i64(splits[i]) - 1) >> 63
+        tally.left_sums[0, at + i], tally.left_weights[at + i] = gradient_of(left), hessian_of(left)
+    return at + u64(len(rows) if differences else 1)
 
 
 @inline
 def list_by_bin(
-    tally: Tally, bins: Bytes, n_bins: int, rows: Indices, column: int, width: int, count_rows: bool, at: int
+    tally: Tally, bins: Bytes, n_bins: int, rows: Indices, column: int, n_slots: int, width: int, at: int
 ) -> Any:
-    """Each bin that holds a row is a candidate, in rising order. The last slot counts rows, if asked."""
-    histogram, touched, few_rows = tally.histogram, tally.touched, 2 * len(rows) < n_bins
-    for i in range(len(rows)):
-        bin_ = u64(bins[rows[i]])
-        histogram[bin_ * width + (u64(0) if width == 1 else u64(tally.slots[i]))] += tally.pairs[i]
-        if count_rows:
-            histogram[bin_ * width + width - u64(1)] += make_pair(1, 0)
-        if few_rows:
+    """Each bin that holds a row is a candidate, in rising order. A slot beyond `n_slots` counts rows."""
+    histogram, touched, running = tally.histogram, tally.touched, 0
+    if 2 * len(rows) < n_bins:
+        for i in range(u64(len(rows))):
+            bin_ = u64(bins[rows[i]])
+            _add(tally, i, bin_ * width, n_slots, width)
             touched[bin_ >> u64(6)] |= u64(1) << (bin_ & u64(63))
-    running = 0
-    if few_rows:
         for word in range(u64(n_bins // 64 + 1)):
             bits, touched[word] = touched[word], 0
             while bits:
@@ -71,12 +72,31 @@ def list_by_bin(
                 at += u64(1)
                 bits &= bits - u64(1)
     else:
+        # Successive rows often share a bin. Given a copy of the histogram each, they need not wait in line.
+        size = u64(n_bins + 1) * width
+        n_spread = u64(len(rows)) & ~u64(COPIES - 1) if len(rows) > 8 * size else u64(0)
+        for i in range(u64(0), n_spread, u64(COPIES)):
+            for copy in range(u64(COPIES)):
+                _add(tally, i + copy, copy * size + u64(bins[rows[i + copy]]) * width, n_slots, width)
+        for i in range(n_spread, u64(len(rows))):
+            _add(tally, i, u64(bins[rows[i]]) * width, n_slots, width)
+        for cell in range(size if n_spread else u64(0)):
+            for copy in range(u64(1), u64(COPIES)):
+                histogram[cell] += histogram[copy * size + cell]
+                histogram[copy * size + cell] = 0
         for bin_ in range(u64(n_bins + 1)):
             before, running = running, _drain(tally, bin_, column, width, running, at)
             at += u64(running != before)
     if width > 1:
         tally.running[:width] = 0
     return at
+
+
+@inline
+def _add(tally: Tally, i: int, first_cell: int, n_slots: int, width: int) -> None:
+    tally.histogram[first_cell + (u64(0) if n_slots == 1 else u64(tally.slots[i]))] += tally.pairs[i]
+    if width > n_slots:
+        tally.histogram[first_cell + n_slots] += make_pair(1, 0)
 
 
 @inline
