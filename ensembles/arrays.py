@@ -1,5 +1,6 @@
 """Array types. As a field of a stored class, each is cast to its dtype and checked for its rank."""
 
+import math
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -16,6 +17,11 @@ Mask = NDArray[np.bool_]
 def for_kernel(values: Any, dtype: DTypeLike = np.float64) -> NDArray[Any]:
     """numba compiles anew for each dtype, layout and writability, so callers settle all three first."""
     return np.require(values, dtype, ["C_CONTIGUOUS", "WRITEABLE", "ALIGNED", "ENSUREARRAY"])
+
+
+def power_of_two_below(size: float) -> float:
+    """A scale that is exact to divide by."""
+    return math.ldexp(0.5, math.frexp(size)[1])
 
 
 def sum_by(groups: Integers, values: Floats, n_groups: int) -> Floats:

@@ -43,7 +43,13 @@ class Shape(NamedTuple):
     n_outputs: int
     labels: tuple[Label, ...] = ()
     columns: Mapping[str, str] | None = None
-    """The input columns' types by name, where known, so that a parameter that names a column can be checked."""
+    """The input columns' types by name, where known, to check parameters that name a column."""
+
+    @property
+    def number_columns(self) -> frozenset[str] | None:
+        if self.columns is None:
+            return None
+        return frozenset(name for name, kind in self.columns.items() if kind in ("number", "boolean"))
 
 
 _Derived = TypeVar("_Derived")

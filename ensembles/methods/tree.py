@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import ConfigDict, Field, model_validator
 
-from ensembles.arrays import Floats, Integers
+from ensembles.arrays import Floats, Integers, power_of_two_below
 from ensembles.context import Context
 from ensembles.dataset import Dataset, Shape, Task
 from ensembles.errors import InputError
@@ -109,7 +109,7 @@ class TreeFitter:
             random_thresholds=tree.splitter == "random",
             minimise_error=tree.criterion == "error",
         )
-        weights = np.ldexp(weights, -math.frexp(weights.max())[1])
+        weights = weights / power_of_two_below(weights.max())
         grown = grow_trees(
             self.binned, target, weights, rules, tree.max_depth, tree.max_leaf_nodes, seeds, bootstrap
         )
@@ -127,10 +127,9 @@ class TreeFitter:
 
     @cached_property
     def _scaled_target(self) -> tuple[Floats, float]:
-        """A power of two scales without rounding."""
         if self.data.task is Task.CLASSIFICATION:
             return self.data.target, 1.0
-        scale = math.ldexp(0.5, math.frexp(np.abs(self.data.target[self.data.active]).max())[1])
+        scale = power_of_two_below(np.abs(self.data.target[self.data.active]).max())
         return self.data.target / scale, scale
 
 
@@ -181,5 +180,5 @@ class Forest(Ensemble):
     @cached_property
     def _summable_weights(self) -> tuple[Floats, float]:
         """Scaled by a power of two: sums cannot overflow, and trees that all say 9 average exactly 9."""
-        weights = np.ldexp(self.weights, -math.frexp(self.weights.sum())[1])
+        weights = self.weights / power_of_two_below(2 * self.weights.sum())
         return weights, float(weights.cumsum()[-1])

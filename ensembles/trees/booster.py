@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ensembles.arrays import Floats, Integers
+from ensembles.arrays import Floats, Integers, power_of_two_below
 from ensembles.dataset import Dataset
 from ensembles.trees.binned import Binned
 from ensembles.trees.candidates import list_candidates
@@ -85,11 +85,12 @@ class Booster:
         self._offset = 0.0
         if settings.loss.link == "identity":
             self._offset, scores[:] = float(start[0]), 0
-            np.subtract(target, self._offset, out=target, where=data.weights > 0)
-            self.scale = math.ldexp(0.5, math.frexp(np.abs(target).max())[1])
+            halves = np.where(data.weights > 0, target / 2 - self._offset / 2, 0)
+            self.scale = power_of_two_below(np.abs(halves).max())
+            target = halves / self.scale * 2
         derivatives = np.empty((2, n_outputs + settings.shared_trees, n_rows), np.float32)
         self._problem = Problem(
-            target=(target / self.scale).astype(np.float32),
+            target=target.astype(np.float32),
             weights=(data.weights * (len(data.active) / data.weights.sum())).astype(np.float32),
             directions=directions,
             scores=scores,

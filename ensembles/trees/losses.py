@@ -56,7 +56,7 @@ class Loss:
                 [weighted_quantile(target, weights, self.level if self.code == gradients.QUANTILE else 0.5)]
             )
         if not n_classes:
-            mean = np.average(target, weights=weights)
+            mean = target @ (weights / weights.sum())
             return np.array([np.log(max(mean, _SMALLEST_SHARE)) if self.link == "log" else mean])
         shares = np.bincount(target.astype(np.int64), weights, n_classes) / weights.sum()
         # A class that a bag or fold lacks is rare, not impossible.
