@@ -34,19 +34,24 @@ class Runner:
     def attempt(self, job_id: str) -> bool:
         """Whether the job is known to have ended."""
         with self._busy:
+            has_ended = not self._stopping.is_set() and self._claim_and_run(job_id)
             if self._stopping.is_set():
                 raise SystemExit
-            try:
-                attempt = Attempt.claim(self._database, job_id)
-                return attempt is None or self._run(attempt)
-            except SQLAlchemyError as error:
-                logger.warning("Job %s waits for the database: %s", job_id, error)
-                self._stopping.wait(_RETRY_SECONDS)
-                return False
+            return has_ended
 
     def wait_until_idle(self) -> None:
         with self._busy:
             pass
+
+    def _claim_and_run(self, job_id: str) -> bool:
+        try:
+            attempt = Attempt.claim(self._database, job_id)
+            return attempt is None or self._run(attempt)
+        except Exception as error:
+            # Mostly a database that is down. If this reached the queue, the job would never end.
+            logger.warning("Job %s will be tried again: %r", job_id, error)
+            self._stopping.wait(_RETRY_SECONDS)
+            return False
 
     def _run(self, attempt: Attempt) -> bool:
         job = attempt.job
