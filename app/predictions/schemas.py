@@ -29,7 +29,18 @@ class PredictionRequest(AnswerOptions):
     )
 
 
+_EXAMPLE: dict[str, Any] = {
+    "model": "apples:1",
+    "predictions": ["Crimson"],
+    "classes": ["Amber", "Crimson", "Meadow"],
+    "probabilities": [[0.04, 0.95, 0.01]],
+    "warnings": [],
+}
+
+
 class Prediction(BaseModel):
+    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
+
     model: str = Field(description="The version that gave this whole answer.")
     predictions: list[Label | None] = Field(description="A label, a value or a mixture's component per row.")
     classes: list[Label] | None = None

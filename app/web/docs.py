@@ -73,9 +73,7 @@ def _add_examples(operations: dict[str, Any], schemas: dict[str, Any]) -> None:
 
     for name, operation in operations.items():
         for parameter in operation.get("parameters", ()):
-            if parameter["schema"].get("type") == "object":
-                # A query holds a mapping as text, and Swagger UI would fill an object in with made-up keys.
-                parameter["schema"] = {"type": "string"}
+            parameter["schema"] = _as_written_in_url(parameter["schema"])
             if (name, parameter["name"]) in _PARAMETERS:
                 parameter["example"] = _PARAMETERS[name, parameter["name"]]
     table = files("comitia.examples").joinpath(f"{_NAME}.csv").read_text(encoding="utf-8")
@@ -84,6 +82,12 @@ def _add_examples(operations: dict[str, Any], schemas: dict[str, Any]) -> None:
     show("predict", "application/json", example={"rows": [_ROW]})
     show("predict", "text/csv", example="".join(table.splitlines(keepends=True)[:4]))
     show("evaluate_model", "application/json", example={"dataset": _NAME})
+
+
+def _as_written_in_url(schema: dict[str, Any]) -> dict[str, Any]:
+    """There a null is left out, and a mapping is text. Swagger UI would make up keys for an object."""
+    schema = schema.get("anyOf", [schema])[0]
+    return {"type": "string"} if schema.get("type") == "object" else schema
 
 
 def _job_examples(schemas: dict[str, Any]) -> dict[str, Any]:

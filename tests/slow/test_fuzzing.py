@@ -1,10 +1,12 @@
 """Requests generated from the OpenAPI document get no 500, and no answer that breaks the document."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
 
 from benchmarks.server import Server
+from ensembles import LEARNERS
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 
@@ -12,6 +14,7 @@ CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,re
 CONFIGURATION = """
 [parameters]
 "query.wait" = 0
+"body.dataset" = "apples"
 
 [[operations]]
 include-operation-id = "follow_job"
@@ -23,12 +26,26 @@ parameters = { "path.model" = "fuzzed" }
 """
 
 
+def without_recursion(document):
+    """Only a tree is nested in an ensemble, because the generator never finishes expanding the full union."""
+
+    def cut(schema):
+        return {"$ref": "#/components/schemas/Tree"} if "discriminator" in schema else schema
+
+    schemas = document["components"]["schemas"]
+    for learner in LEARNERS:
+        schemas[learner.__name__] = json.loads(json.dumps(schemas[learner.__name__]), object_hook=cut)
+    return document
+
+
 def test_generated_requests_break_nothing(tmp_path, apples_csv):
     with Server(tmp_path / "data", threads=1) as server:
         dataset = server.upload(apples_csv, name="apples")["id"]
         job = server.train(dataset, "variety", name="fuzzed", learner={"method": "random_forest"})
         (tmp_path / "schemathesis.toml").write_text(CONFIGURATION % {"job": job["id"]})
-        command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
+        document = without_recursion(server.http.get(f"{server.url}/openapi.json").json())
+        (tmp_path / "openapi.json").write_text(json.dumps(document))
+        command = [Path(sys.executable).with_name("schemathesis"), "run", "openapi.json", "--url", server.url]
         options = ["--checks", CHECKS, "--seed", "1", "--max-examples", "30", "--generation-database", "none"]
         phases = ["--phases", "examples,coverage,fuzzing", "--suppress-health-check", "all"]
-        assert subprocess.run([*command, *options, *phases], cwd=tmp_path).returncode == 0
+        assert subprocess.run([*command, *options, *phases], cwd=tmp_path, timeout=900).returncode == 0
