@@ -49,7 +49,7 @@ class Glm:
         coefficients, penalties = start or self._start(alpha)
         scores = self.terms.times(coefficients)
         expected, losses = self.link.judge(scores, self.targets)
-        loss, tolerance = float(self.counts @ losses), 1e-5 if alpha is None else 1e-7
+        loss, tolerance = float(self.counts @ losses), max(1e-5, 0.03 / self.n) if alpha is None else 1e-7
         for step in range(max_steps):
             curvature = self.counts[:, None] * (expected * (1 - expected) if self.link.n_classes else 1.0)
             diagonal = self._diagonal(curvature)

@@ -1,5 +1,6 @@
 """Ridge regression, and logistic regression for two or more classes."""
 
+from collections.abc import Collection
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -40,6 +41,11 @@ class Linear(Learner):
         terms = design.encode(data.matrix, rows)
         return design, Glm(terms, link, link.targets(data, rows), as_counts(data.weights[rows]))
 
+    def check(self, shape: Shape) -> None:
+        super().check(shape)
+        if shape.columns is not None:
+            self._check_columns(shape.columns)
+
     def work(self, shape: Shape) -> float:
         passes = 100 if shape.task is Task.CLASSIFICATION else 40
         per_pass = shape.n_rows * (shape.n_features + 10) * (0.7 + 0.15 * shape.n_outputs)
@@ -48,15 +54,16 @@ class Linear(Learner):
     def _features(self, data: Dataset) -> list[int] | None:
         if self.columns is None:
             return None
-        known = {feature.column for feature in data.features}
-        for name in self.columns:
-            if name not in known:
-                raise InputError(
-                    "unknown_column",
-                    f"`columns` names {name!r}, which is not among the model's input columns. Check its "
-                    "spelling, and that it is neither the target nor ignored.",
-                )
+        self._check_columns({feature.column for feature in data.features})
         return [j for j, feature in enumerate(data.features) if feature.column in self.columns]
+
+    def _check_columns(self, known: Collection[str]) -> None:
+        if unknown := [name for name in self.columns or () if name not in known]:
+            raise InputError(
+                "unknown_column",
+                f"`columns` names {unknown[0]!r}, which is not among the model's input columns. Check its "
+                "spelling, and that it is neither the target nor ignored.",
+            )
 
 
 class LinearModel(Model):

@@ -119,7 +119,7 @@ class Mixture(Learner):
 
     def check(self, shape: Shape) -> None:
         super().check(shape)
-        d = shape.n_features if shape.number_columns is None else len(shape.number_columns)
+        d = shape.n_features if shape.columns is None else list(shape.columns.values()).count("number")
         if not d:
             raise no_numbers()
         if (self.n_components or 1) > shape.n_rows:

@@ -141,7 +141,7 @@ class ModelAveraging(Learner):
             raise InputError(
                 "invalid_parameter", "Model averaging sets its members' priors itself. Leave `alpha` out."
             )
-        known = len((shape.number_columns if member.columns is None else member.columns) or ())
+        known = len((shape.columns if member.columns is None else member.columns) or ())
         if shape.task is Task.REGRESSION and self._enumerates and known > _MAX_SUBSET_COLUMNS:
             raise _too_many_subsets(known)
 

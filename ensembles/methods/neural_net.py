@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from ensembles.arrays import Floats, Vector
 from ensembles.context import Context, row_blocks
-from ensembles.dataset import Dataset, Shape
+from ensembles.dataset import Dataset, Shape, Task
 from ensembles.dense.design import Design
 from ensembles.dense.links import Link
 from ensembles.dense.scaling import thinned
@@ -28,7 +28,7 @@ _MIN_ROWS_TO_STOP_EARLY = 100
 _MAX_VALIDATION_ROWS = 10_000
 _STEPS_PER_STRETCH = 16
 _WARM_UP_STEPS = 16
-_PATIENCE = 200
+_PATIENCE = 400
 _ANNEALING_SHARE = 0.3
 
 
@@ -46,8 +46,8 @@ class NeuralNet(Learner):
     """The units in each hidden layer."""
     max_iter: int | None = Field(None, ge=1, le=100_000)
     """The most passes over the rows. By default 200, and fewer from 15,000 rows on."""
-    learning_rate_init: float = Field(0.005, gt=0, le=1)
-    """Adam's step size, which falls to zero at the end."""
+    learning_rate_init: float | None = Field(None, gt=0, le=1)
+    """Adam's step size, which falls to zero at the end. By default 0.0004 √batch_size."""
     batch_size: int | None = Field(None, ge=1, le=8192)
     """Rows in a step. By default 32 to 256, growing with the table."""
     weight_decay: float = Field(0.2, ge=0, le=1)
@@ -64,8 +64,7 @@ class NeuralNet(Learner):
         sizes = [len(design.number_sources), *self.hidden_layer_sizes]
         bias = link.constant(link.targets(data, data.active), data.weights[data.active])
         network = Network.random(sizes, len(design.slot_groups), bias, rng)
-        dropout = (0.1 if data.n_classes else 0.0) if self.dropout is None else self.dropout
-        settings = Settings(self._batch_size(n_rows), self.weight_decay, dropout)
+        settings = self._settings(data.shape)
         descent = Descent(network, design, link, settings, rng)
 
         budget, curve = math.ceil(self._rows_to_see(n_rows) / settings.batch_size), list[float]()
@@ -94,7 +93,7 @@ class NeuralNet(Learner):
         best, best_step, next_check, curve = descent.average, 0, 0.0, list[float]()
         for rows, counts in descent.stretches(data, _STEPS_PER_STRETCH):
             warmth = np.minimum((descent.steps + 1 + np.arange(_STEPS_PER_STRETCH)) / _WARM_UP_STEPS, 1)
-            descent.advance(data, rows, counts, self.learning_rate_init * warmth)
+            descent.advance(data, rows, counts, warmth)
             context.report(min(descent.steps / max(budget, 1), 1))
             over = descent.steps >= budget or context.out_of_time()
             if over or descent.steps >= next_check:
@@ -110,14 +109,25 @@ class NeuralNet(Learner):
         return best_step, curve
 
     def _anneal(self, descent: Descent, data: Dataset, steps: int, context: Context) -> None:
-        rates = self.learning_rate_init * (1 - np.arange(steps) / steps)
+        paces = 1 - np.arange(steps) / steps
         stretches = descent.stretches(data, _STEPS_PER_STRETCH)
         for block, (rows, counts) in zip(row_blocks(steps, _STEPS_PER_STRETCH), stretches, strict=False):
-            descent.advance(data, rows, counts, rates[block])
+            descent.advance(data, rows, counts, paces[block])
             context.report(block.stop / steps)
             if block.stop < steps and context.out_of_time():
                 descent.rewind(descent.average)
                 break
+
+    def _settings(self, shape: Shape) -> Settings:
+        batch_size, has_classes = self._batch_size(shape.n_rows), shape.task is Task.CLASSIFICATION
+        return Settings(
+            batch_size,
+            self.learning_rate_init or 0.0004 * math.sqrt(batch_size),
+            self.weight_decay,
+            (0.1 if has_classes else 0.0) if self.dropout is None else self.dropout,
+            # The wider a table, the more of its columns are usually noise.
+            lasso=min(shape.n_features / 5000, 0.08),
+        )
 
     def _batch_size(self, n_rows: int) -> int:
         return min(self.batch_size or int(np.clip(4 * round(math.sqrt(n_rows) / 3), 32, 256)), n_rows)

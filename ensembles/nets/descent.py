@@ -21,8 +21,10 @@ _RECENCY = 4
 
 class Settings(NamedTuple):
     batch_size: int
+    rate: float
     weight_decay: float
     dropout: float
+    lasso: float
 
 
 class Descent:
@@ -51,7 +53,9 @@ class Descent:
             rows, line = line[:count], line[count:]
             yield rows, weights[rows]
 
-    def advance(self, data: Dataset, rows: Integers, counts: Floats, rates: Floats) -> None:
+    def advance(self, data: Dataset, rows: Integers, counts: Floats, paces: Floats) -> None:
+        """One step for each pace, which is its share of the full rate."""
+        rates = self.settings.rate * paces
         network, settings = self.network, self.settings
         terms = self.design.encode(data.matrix, rows, np.float32)
         descend(
@@ -73,10 +77,18 @@ class Descent:
             _EMBEDDING_SPEED,
         )
         network.embeddings[:] *= np.float32(np.exp(-settings.weight_decay * rates.sum()))
+        self._shrink_inputs(settings.lasso * rates.sum())
         self.steps += len(rates)
         pull = np.float32(_RECENCY / (self.steps / len(rates) + _RECENCY - 1))
         self.average.weights[:] += pull * (network.weights - self.average.weights)
         self.average.embeddings[:] += pull * (network.embeddings - self.average.embeddings)
+
+    def _shrink_inputs(self, amount: float) -> None:
+        """A group lasso: an input whose weights are pushed in no steady direction is switched off."""
+        inputs, units = self.network.widths[:2]
+        layer = self.network.weights[: inputs * units].reshape(inputs, units)
+        sizes = np.sqrt(np.einsum("ij,ij->i", layer, layer) / units)
+        layer *= np.maximum(1 - amount / (sizes + 1e-12), 0).astype(np.float32)[:, None]
 
     def rewind(self, network: Network) -> None:
         self.network = deepcopy(network)
