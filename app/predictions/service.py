@@ -1,6 +1,6 @@
-"""Small requests are answered on the event loop, because a thread would cost more than their work."""
+"""A request is answered in the cheapest place that keeps the event loop responsive."""
 
-from functools import partial
+import asyncio
 from typing import Any, NamedTuple
 
 import orjson
@@ -15,8 +15,9 @@ from .schemas import PredictionQuery
 
 JSON = "application/json"
 
-_LARGEST_INLINE_BODY = 16 << 10
-_LONGEST_INLINE_NANOSECONDS = 500_000
+# The largest body, and the most nanoseconds in the model, for the event loop and for the lane of batches.
+_INLINE_BYTES, _INLINE_COST = 16 << 10, 500_000
+_BATCH_BYTES, _BATCH_COST = 1 << 20, 5_000_000
 
 
 class Answer(NamedTuple):
@@ -29,31 +30,45 @@ class Predictions:
     def __init__(self, cache: ModelCache, threads: int | None) -> None:
         self._cache = cache
         self._threads = threads or available_cores()
-        # More at once would only share the same cores, and take the threads that other routes need.
-        self._lanes = CapacityLimiter(self._threads + 1)
+        # Modest batches spend their time holding the GIL, so they are fastest one after another.
+        self._batch_lane = CapacityLimiter(1)
+        self._heavy_lanes = CapacityLimiter(self._threads)
 
     async def answer(self, reference: str, body: bytes, query: PredictionQuery, media_type: str) -> Answer:
-        served = await self._cache.get(reference)
-        if len(body) <= _LARGEST_INLINE_BODY and media_type == JSON and body.startswith(b"{"):
-            rows, options = read_request(body, query)
-            if type(rows) is list and len(rows) * served.row_cost <= _LONGEST_INLINE_NANOSECONDS:
-                return _predict(served, rows, options, media_type, 1)
-            work = partial(_predict, served, rows, options, media_type, self._threads)
+        work = _Work(await self._cache.get(reference), body, query, media_type)
+        answer = None
+        if len(body) <= _INLINE_BYTES and media_type == JSON and body.startswith(b"{"):
+            answer = work.run_if_cheaper(_INLINE_COST)
+            # The other waiting requests run before any is sent, while the model is in the processor's cache.
+            await asyncio.sleep(0)
+        if answer is None and len(body) <= _BATCH_BYTES:
+            answer = await to_thread.run_sync(work.run_if_cheaper, _BATCH_COST, limiter=self._batch_lane)
+        return answer or await to_thread.run_sync(work.run, self._threads, limiter=self._heavy_lanes)
+
+
+class _Work:
+    def __init__(self, served: Served, body: bytes, query: PredictionQuery, media_type: str) -> None:
+        self._served = served
+        self._body = body
+        self._query = query
+        self._media_type = media_type
+        self._request: tuple[Rows, dict[str, Any]] | None = None
+
+    def run_if_cheaper(self, nanoseconds: int) -> Answer | None:
+        rows, _ = self._read()
+        n_rows = len(rows) if isinstance(rows, list) else rows.n_rows
+        return self.run(threads=1) if n_rows * self._served.row_cost <= nanoseconds else None
+
+    def run(self, threads: int) -> Answer:
+        rows, options = self._read()
+        prediction = self._served.predictor.predict(rows, threads=threads, **options)
+        if self._media_type == JSON:
+            fields = {"model": self._served.reference, **prediction.to_dict()}
+            content = orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY)
         else:
-            work = partial(self._read_and_predict, served, body, query, media_type)
-        return await to_thread.run_sync(work, limiter=self._lanes)
+            content = write_frame(prediction.to_frame(), self._media_type)
+        return Answer(content, self._served.reference, prediction.warnings)
 
-    def _read_and_predict(
-        self, served: Served, body: bytes, query: PredictionQuery, media_type: str
-    ) -> Answer:
-        return _predict(served, *read_request(body, query), media_type, self._threads)
-
-
-def _predict(served: Served, rows: Rows, options: dict[str, Any], media_type: str, threads: int) -> Answer:
-    prediction = served.predictor.predict(rows, threads=threads, **options)
-    if media_type == JSON:
-        fields = {"model": served.reference, **prediction.to_dict()}
-        content = orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY)
-    else:
-        content = write_frame(prediction.to_frame(), media_type)
-    return Answer(content, served.reference, prediction.warnings)
+    def _read(self) -> tuple[Rows, dict[str, Any]]:
+        self._request = self._request or read_request(self._body, self._query)
+        return self._request
