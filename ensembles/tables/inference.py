@@ -1,5 +1,6 @@
 """From cells to a table: each column's type, decided on all of its rows."""
 
+import re
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -23,6 +24,8 @@ from ensembles.tables.table import Table, type_of
 
 _SAMPLE_ROWS = 200
 _FEW_VALUES = 20
+# Digits come first, but for a sign, a currency, a weekday or a month.
+_MAYBE_FIGURE = re.compile(r"(?i)\W{0,40}(?:(?:[a-z]{1,2}\$|(?:[a-z]{3,9}\W{1,3}){1,2})?\W?\d|inf)")
 
 _Read = pl.Series | Numbers | Dates
 """A column of known type. Its decimal mark or date order may still be open."""
@@ -70,10 +73,10 @@ class _Inference:
         if isinstance(dtype, pl.Enum) and given in (None, "category"):
             self.warnings += remarks.on_spellings(levels_of(column))
             return retidied(column)
-        if isinstance(dtype, pl.Categorical | pl.Enum):
-            given = given or "category"
-        elif not isinstance(dtype, pl.String) and given in (None, type_of(dtype)):
+        if type_of(dtype) != "category" and given in (None, type_of(dtype)):
             return column
+        if isinstance(dtype, pl.Categorical) and not self.untyped:
+            given = given or "category"
         text = column_as_text(column)
         if given is None:
             return self._guess(text)
@@ -96,7 +99,7 @@ class _Inference:
             words = as_category(text, distinct)
             return words if words.n_unique() > 1 else text.clear(len(text)).cast(pl.Float64)
         # A sample only rules types out: what it leaves possible is tried on every row.
-        if sample.str.contains(r"\d|(?i:inf)").any():
+        if any(map(_MAYBE_FIGURE.match, sample.to_list())):
             if 4 * Numbers.read(sample).readable.sum() >= len(sample):
                 if distinct.str.contains(CODE).any():
                     self.warnings += remarks.on_codes(self.cells, text, distinct)

@@ -94,7 +94,7 @@ def on_serial_dates(columns: Sequence[pl.Series]) -> list[str]:
         f"serial dates. If so, give {_option(column, 'datetime')}."
         for column in columns
         if _DATE_NAME.search(name_of(column)) and column.dtype.is_numeric() and column.count()
-        if column.is_between(*_SERIALS_OF_1954_TO_2064).all()
+        if column.cast(pl.Float64).is_between(*_SERIALS_OF_1954_TO_2064).all()
     ]
 
 

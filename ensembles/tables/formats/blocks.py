@@ -158,10 +158,9 @@ class Splitter:
 
 
 def _has_empty_row(frame: pl.DataFrame) -> bool:
-    rows = frame
-    for position in range(frame.width):
-        blank = rows.to_series(position).str.strip_chars().fill_null("") == ""
-        if not blank.any():
+    rows = pl.int_range(frame.height, eager=True)
+    for column in frame:
+        rows = rows.filter(column.gather(rows).str.strip_chars().fill_null("") == "")
+        if rows.is_empty():
             return False
-        rows = rows.filter(blank)
     return True

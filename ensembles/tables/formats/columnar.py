@@ -20,7 +20,7 @@ _BATCH_ROWS = 32_768
 
 
 def read_parquet(file: BinaryIO, limits: Limits) -> Cells:
-    from pyarrow import parquet  # type: ignore[import-untyped, unused-ignore]
+    from pyarrow import parquet
 
     with _refusing_damage("Parquet"):
         reader = parquet.ParquetFile(file, page_checksum_verification=True)

@@ -4,20 +4,20 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 from typing import TextIO
 
 import polars as pl
 
 from ensembles.tables.cells import Cells, Reading
-from ensembles.tables.formats.blocks import Block, Splitter, lines_of, records_of
-from ensembles.tables.formats.layout import HEAD_ROWS, Record, count_notes, find_header, named_frame
+from ensembles.tables.formats.blocks import Splitter, lines_of, records_of
+from ensembles.tables.formats.body import Body
+from ensembles.tables.formats.layout import HEAD_ROWS, Record, find_header, named_frame
 from ensembles.tables.limits import MIB, Limits
 from ensembles.tables.messages import counted
-from ensembles.tables.notation.plain import Style, cast_plain, guess_styles, marks_of
+from ensembles.tables.notation.plain import marks_of
 from ensembles.tables.notation.words import tidy
-from ensembles.tables.options import DecimalMark, ReadOptions
+from ensembles.tables.options import ReadOptions
 
 # Where two fit equally, the earlier is the rarer inside values.
 _SEPARATORS = "\t;,|"
@@ -28,19 +28,19 @@ def read_delimited(text: TextIO, options: ReadOptions, limits: Limits, typed: bo
     """If `typed`, columns of plain numbers are cast block by block, and never held as text."""
     warnings: list[str] = []
     start = _first_lines(text, limits)
-    declared = _DECLARATION.fullmatch(start[0])
+    declared = _DECLARATION.fullmatch(start[0]) if start else None
     separator = options.separator or (declared[1] if declared else _likeliest_separator(start))
-    limits.check_shape(1, min(line.count(separator) for line in start[-2:]) // 2)
+    limits.check_shape(1, min(line.count(separator) for line in start[-2:] or [""]) // 2)
     text.seek(0)
-    records = records_of(lines_of(text, limits), separator)
-    head = list(_head(islice(records, 1 if declared else 0, None), options.header_line or 0))
+    head = list(_head(records_of(lines_of(text, limits), separator), options.header_line or 0))
+    head = head[1:] if declared else head
     header = find_header([record for record, _ in head], options.header_line, warnings)
-    rows = [record for record, _ in head[header.body :] if record.filled]
+    rows = [record for record, _ in head[header.body :]]
     names = ["", *header.names] if _has_row_names(header.names, rows) else header.names
     limits.check_shape(1, len(names))
     needed = max((position for position, name in enumerate(names, 1) if name.strip()), default=len(names))
     padded_width = max(len(names), len(rows[0].cells) if rows else 0)
-    body = _Body(
+    body = Body(
         text,
         Splitter(separator, len(names), needed, padded_width, limits),
         head[header.body - 1][1] if header.line else head[header.body][0].line,
@@ -59,7 +59,7 @@ def read_delimited(text: TextIO, options: ReadOptions, limits: Limits, typed: bo
 
 def _first_lines(text: TextIO, limits: Limits) -> list[str]:
     lines, size = [], 0
-    for line in islice(lines_of(text, limits), HEAD_ROWS):
+    for line in islice(filter(str.strip, lines_of(text, limits)), HEAD_ROWS):
         lines.append(line)
         if (size := size + len(line)) > MIB and len(lines) > 2:
             break
@@ -70,6 +70,8 @@ def _head(records: Iterator[tuple[Record, int]], header_line: int) -> Iterator[t
     """Enough records to find the header in: fewer, if they are very wide."""
     n_records = n_cells = 0
     for record, after in records:
+        if not record.filled:
+            continue
         yield record, after
         if record.line > header_line:
             n_records, n_cells = n_records + 1, n_cells + len(record.cells)
@@ -109,72 +111,6 @@ def _has_row_names(names: list[str], rows: list[Record]) -> bool:
         and all(row.cells[0] == str(number) for number, row in enumerate(rows, 1))
         and any(row.cells[-1].strip() for row in rows)
     )
-
-
-@dataclass
-class _Body:
-    text: TextIO
-    splitter: Splitter
-    first_line: int
-    presumed_mark: DecimalMark | None
-
-    def read(
-        self, castable: set[int], warnings: list[str]
-    ) -> tuple[list[pl.Series], pl.Series, dict[int, Style]]:
-        width = self.splitter.width
-        parts: list[list[pl.Series]] = [[] for _ in range(width)]
-        lines = pl.Series(dtype=pl.UInt32)
-        styles: dict[int, Style] = {}
-        surprises: set[int] = set()
-        for block in self._blocks(warnings):
-            if lines.is_empty() and castable:
-                styles = {
-                    at: style
-                    for at, style in guess_styles(block.text, self.presumed_mark).items()
-                    if at in castable
-                }
-            numbers = cast_plain(block.text, styles)
-            if not lines.is_empty():
-                surprises |= styles.keys() - numbers.keys()
-            styles = {position: styles[position] for position in numbers}
-            for position, column in enumerate(block.text):
-                parts[position].append(numbers.get(position, column))
-            lines.append(block.lines)
-            self.splitter.limits.check_shape(len(lines), width)
-        if surprises:
-            # These were plain numbers at first, and so their text was not kept.
-            for position in surprises:
-                parts[position].clear()
-            for block in self._blocks([]):
-                for position in surprises:
-                    parts[position].append(block.text.to_series(position))
-        return [pl.concat(part) if part else pl.Series(dtype=pl.String) for part in parts], lines, styles
-
-    def _blocks(self, warnings: list[str]) -> Iterator[Block]:
-        """The table's rows, without the notes at its foot."""
-        self.text.seek(0)
-        self.splitter.empty_rows.clear()
-        for _ in islice(lines_of(self.text, self.splitter.limits), self.first_line - 1):
-            pass
-        last, whole = None, True
-        for block in self.splitter.blocks(self.text, self.first_line):
-            if last is not None and len(block.lines) < HEAD_ROWS:
-                block = Block(
-                    last.text.vstack(block.text), last.lines.append(block.lines), last.short | block.short
-                )
-            elif last is not None:
-                whole = False
-                yield self._checked(last, len(last.lines))
-            last = block
-        if last is not None and len(last.lines):
-            notes = count_notes(last.text, last.lines, warnings, whole, last.short.keys())
-            yield self._checked(last, len(last.lines) - notes)
-
-    def _checked(self, block: Block, n_rows: int) -> Block:
-        for line, record in block.short.items():
-            if line <= block.lines[n_rows - 1]:
-                raise self.splitter.ragged(record)
-        return Block(block.text.head(n_rows), block.lines.head(n_rows), {})
 
 
 def _with_empty_rows(

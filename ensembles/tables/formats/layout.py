@@ -230,4 +230,4 @@ def named_frame(names: Sequence[str], columns: Sequence[pl.Series], warnings: li
 
 
 def _has_value(column: pl.Series) -> bool:
-    return bool((column.str.strip_chars() != "").any()) if column.dtype == pl.String else column.count() > 0
+    return bool((column.drop_nulls().unique().cast(pl.String).str.strip_chars() != "").any())

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import polars as pl
 
@@ -61,6 +61,7 @@ _NATIVE_FORMATS = {
 }
 
 _Readings = tuple[datetime | None, ...]
+_NO_DATE: _Readings = (None,) * len(ORDERS)
 
 
 def read_iso(text: str) -> datetime | None:
@@ -73,25 +74,29 @@ def read_iso(text: str) -> datetime | None:
 
 def read_date(text: str) -> _Readings:
     """What the text means under each of `ORDERS`."""
-    nothing = (None,) * len(ORDERS)
     if len(text) > _LONGEST:
-        return nothing
+        return _NO_DATE
     text = _WEEKDAY.sub("", " ".join(text.lower().split()))
     time: timedelta | None = timedelta()
     if clock := _CLOCK.search(text):
         text, time = text[: clock.start()], _time_of_day(clock)
-    if time is None:
-        return nothing
+    try:
+        return _NO_DATE if time is None else tuple(day and day + time for day in _read_day(text))
+    except OverflowError:
+        return _NO_DATE
+
+
+@lru_cache(maxsize=1 << 14)
+def _read_day(text: str) -> _Readings:
     if numeric := _NUMERIC.fullmatch(text):
         first, _, second, third = numeric.groups()
         if len(first) == 4:
-            return (_moment(first, second, third, time),) * len(ORDERS)
-        parts = (third, second, first), (third, first, second), (first, second, third)
-        return tuple(_moment(*part, time) for part in parts)
+            return (_day(first, second, third),) * len(ORDERS)
+        return _day(third, second, first), _day(third, first, second), _day(first, second, third)
     for pattern in _ONE_WAY:
         if named := pattern.fullmatch(text):
-            return (_moment(named["year"], named["month"], named["day"], time),) * len(ORDERS)
-    return nothing
+            return (_day(named["year"], named["month"], named["day"]),) * len(ORDERS)
+    return _NO_DATE
 
 
 def _time_of_day(clock: re.Match[str]) -> timedelta | None:
@@ -106,14 +111,14 @@ def _time_of_day(clock: re.Match[str]) -> timedelta | None:
     return timedelta(hours=hour, minutes=minute - ahead, seconds=second, microseconds=microseconds)
 
 
-def _moment(year: str, month: str, day: str, time: timedelta) -> datetime | None:
+def _day(year: str, month: str, day: str) -> datetime | None:
     if len(year) == 1:
         return None
     # Two digits mean 1969 to 2068, as in POSIX.
     century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
     try:
-        return datetime(century + int(year), _MONTHS.get(month) or int(month), int(day)) + time
-    except (ValueError, OverflowError):
+        return datetime(century + int(year), _MONTHS.get(month) or int(month), int(day))
+    except ValueError:
         return None
 
 

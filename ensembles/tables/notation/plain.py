@@ -19,18 +19,17 @@ _MISSING = sorted({form for word in MISSING_WORDS for form in (word, word.upper(
 
 
 def guess_styles(text: pl.DataFrame, presumed: DecimalMark | None) -> dict[int, Style]:
-    """By position, from the first rows. A decimal mark is taken where a cell proves it, or as `presumed`."""
-    sample = text.head(_SAMPLE_ROWS)
-    cells = pl.all()
+    """By position, from the first values. A decimal mark is taken where a cell proves it, or as `presumed`."""
+    cells = pl.all().drop_nulls().head(_SAMPLE_ROWS)
     one_way = ~cells.str.contains(f"^{TWO_WAY.pattern}$")
-    started = sample.select(cells.cast(pl.Int64, strict=False).is_not_null().any()).row(0)
+    started = text.select(cells.cast(pl.Int64, strict=False).is_not_null().any()).row(0)
     styles: dict[int, Style] = {position: "whole" for position, found in enumerate(started) if found}
     for mark in (",", "."):
         proof = cells.str.contains(rf"^-?[0-9]+[{mark}][0-9]+([eE][+-]?[0-9]+)?$")
         if mark != presumed or "," in styles.values():
             proof &= one_way
-        styles |= {at: mark for at, found in enumerate(sample.select(proof.any()).row(0)) if found}
-    return {position: styles[position] for position in cast_plain(sample, styles)}
+        styles |= {at: mark for at, found in enumerate(text.select(proof.any()).row(0)) if found}
+    return {position: styles[position] for position in cast_plain(text.head(_SAMPLE_ROWS), styles)}
 
 
 def cast_plain(text: pl.DataFrame, styles: dict[int, Style]) -> dict[int, pl.Series]:

@@ -57,7 +57,8 @@ def tidy_column(text: pl.Series, distinct: pl.Series) -> pl.Series:
 
 
 def is_missing(text: pl.Series) -> pl.Series:
-    return text.str.strip_chars().str.to_lowercase().is_in(_MISSING).fill_null(True)
+    word = pl.first().str.strip_chars().str.to_lowercase()
+    return text.to_frame().select(word.is_in(_MISSING).fill_null(True)).to_series()
 
 
 def refused_rows(text: pl.Series, readable: pl.Series) -> pl.Series:

@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 import pytest
 
-from ensembles.tables.formats import blocks
+from ensembles.tables.formats import blocks, body
 from tests.forms import workbook, zipped
 
 CLEAN = [{"tree": "ash", "height": 1.5}, {"tree": "elm", "height": 20.0}, {"tree": "oak", "height": 3.25}]
@@ -108,10 +108,11 @@ def test_repeated_and_absent_names_are_replaced_and_reported(read):
 
 @pytest.mark.parametrize(("late", "value"), [("2.7", 2.7), ("007", "007"), ("NA", None), (" 5 ", 5)])
 def test_a_late_cell_decides_the_type_as_an_early_one_would(read, late, value):
-    with patch.object(blocks, "BLOCK_SIZE", 2_000):
-        table = read("x,y\n" + "".join(f"{row},1\n" for row in range(1_000)) + f"{late},1\n")
+    with patch.object(blocks, "BLOCK_SIZE", 500), patch.object(body, "_MANY_CELLS", 0):
+        table = read("x,y,z\n" + "".join(f"{row},no,{row}\n" for row in range(1_000)) + f"{late},yes,0\n")
     assert table.column("x")[-1] == value
     assert float(table.column("x")[999]) == 999
+    assert table.frame.select("y", "z").tail(2).rows() == [(False, 999), (True, 0)]
 
 
 def test_json_tables_come_in_the_shapes_that_pandas_and_apis_write(read):
