@@ -6,7 +6,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from ensembles import InputError
-from ensembles.tables import ReadOptions, read_table
+from ensembles.tables import Limits, ReadOptions, read_table
 
 from ..blobs import Blobs
 from ..child import Gauge
@@ -20,10 +20,12 @@ class Ingester:
     def __init__(self, _: Gauge | None, settings: Settings) -> None:
         self._blobs = Blobs(settings)
 
-    def ingest(self, upload: Path, options: ReadOptions, key: str) -> dict[str, Any] | InputError:
+    def ingest(
+        self, upload: Path, options: ReadOptions, key: str, max_bytes: int
+    ) -> dict[str, Any] | InputError:
         """The fields of the dataset's row. A refusal is returned, so that it crosses processes as it is."""
         try:
-            table = read_table(upload, options)
+            table = read_table(upload, options, Limits(bytes=max_bytes))
         except InputError as error:
             return error
         with self._blobs.scratch_file() as path:

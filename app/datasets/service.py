@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
+from ensembles import TooLargeError
 from ensembles.tables import ReadOptions, Table
 
 from ..blobs import Blobs
@@ -81,13 +82,14 @@ class Datasets:
             self._child.kill()
 
     def _ingest(self, upload: Path, options: ReadOptions, key: str) -> dict[str, Any]:
-        if upload.stat().st_size <= _LARGEST_IN_PROCESS:
-            outcome = self._ingester.ingest(upload, options, key)
-        else:
+        limit = self._settings.max_upload_bytes
+        # Only reading tells whether a file is small, since it may be compressed.
+        outcome = self._ingester.ingest(upload, options, key, min(limit, _LARGEST_IN_PROCESS))
+        if isinstance(outcome, TooLargeError):
             with self._child_lock:
                 self._child = self._child or Child(f"{Ingester.__module__}:Ingester", self._settings)
                 try:
-                    outcome = self._child.call("ingest", upload, options, key)
+                    outcome = self._child.call("ingest", upload, options, key, limit)
                 except Crashed as error:
                     detail = f"Reading the file ended its process ({error}). It may not fit in memory."
                     raise TooLarge("reader_crashed", detail) from None
