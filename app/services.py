@@ -41,6 +41,6 @@ def open_services(settings: Settings) -> Iterator[Services]:
         ):
             jobs = Jobs(database, datasets, cache, Queue(database))
             models = Models(database, blobs, cache, datasets)
-            predictions = Predictions(cache, settings.threads)
+            predictions = Predictions(settings, cache)
             database.changes.start()
             yield Services(settings, database, blobs, cache, datasets, jobs, models, predictions)

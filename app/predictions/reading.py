@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from ensembles import InputError
-from ensembles.tables import Cells, parse_json, read_cells
+from ensembles.tables import Cells, Limits, parse_json, read_cells
 
 from ..errors import Invalid
 from .schemas import AnswerOptions, PredictionQuery
@@ -15,12 +15,12 @@ _OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
 _OBJECT_PER_LINE = re.compile(rb"\}[ \t\r]*\n\s*\{")
 
 
-def read_request(body: bytes, query: PredictionQuery) -> tuple[Rows, dict[str, Any]]:
+def read_request(body: bytes, query: PredictionQuery, limits: Limits) -> tuple[Rows, dict[str, Any]]:
     """The rows, and those options of `Predictor.predict` that the caller has set."""
     options = {name: getattr(query, name) for name in query.model_fields_set if name in _OPTION_NAMES}
     envelope = _parse_envelope(body)
     if envelope is None:
-        return read_cells(body, query), options
+        return read_cells(body, query, limits), options
     rows = envelope.pop("rows", None)
     if type(rows) is not list or not {dict}.issuperset(map(type, rows)):
         raise Invalid("invalid_request", '`rows` must be a list of objects: {"rows": [{"column": "value"}]}.')

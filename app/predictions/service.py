@@ -1,15 +1,18 @@
 """A request is answered in the cheapest place that keeps the event loop responsive."""
 
-import asyncio
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import orjson
 from anyio import CapacityLimiter, to_thread
 
-from ensembles import available_cores
-from ensembles.tables import write_frame
+from ensembles import Prediction, available_cores
+from ensembles.tables import Limits, write_frame
 
 from ..models.cache import ModelCache, Served
+from ..settings import Settings
+from .gathering import Gatherer
 from .reading import Rows, read_request
 from .schemas import PredictionQuery
 
@@ -27,48 +30,59 @@ class Answer(NamedTuple):
 
 
 class Predictions:
-    def __init__(self, cache: ModelCache, threads: int | None) -> None:
+    def __init__(self, settings: Settings, cache: ModelCache) -> None:
         self._cache = cache
-        self._threads = threads or available_cores()
+        self._threads = settings.threads or available_cores()
+        self._limits = Limits(bytes=settings.max_prediction_bytes, cells=settings.max_prediction_bytes // 2)
+        self._gatherer = Gatherer()
         # Modest batches spend their time holding the GIL, so they are fastest one after another.
         self._batch_lane = CapacityLimiter(1)
         self._heavy_lanes = CapacityLimiter(self._threads)
 
     async def answer(self, reference: str, body: bytes, query: PredictionQuery, media_type: str) -> Answer:
-        work = _Work(await self._cache.get(reference), body, query, media_type)
-        answer = None
+        served = await self._cache.get(reference)
+        work = _Work(served, partial(read_request, body, query, self._limits), media_type)
         if len(body) <= _INLINE_BYTES and media_type == JSON and body.startswith(b"{"):
-            answer = work.run_if_cheaper(_INLINE_COST)
-            # The other waiting requests run before any is sent, while the model is in the processor's cache.
-            await asyncio.sleep(0)
-        if answer is None and len(body) <= _BATCH_BYTES:
-            answer = await to_thread.run_sync(work.run_if_cheaper, _BATCH_COST, limiter=self._batch_lane)
-        return answer or await to_thread.run_sync(work.run, self._threads, limiter=self._heavy_lanes)
+            rows, options = work.read()
+            if isinstance(rows, list) and work.cost() <= _INLINE_COST:
+                return work.run(1) if options else work.write(await self._gatherer.predict(served, rows))
+        if len(body) <= _BATCH_BYTES and (
+            answer := await to_thread.run_sync(work.run_if_modest, limiter=self._batch_lane)
+        ):
+            return answer
+        return await to_thread.run_sync(work.run, self._threads, limiter=self._heavy_lanes)
 
 
 class _Work:
-    def __init__(self, served: Served, body: bytes, query: PredictionQuery, media_type: str) -> None:
+    """One request, which is read once however many places it passes through."""
+
+    def __init__(
+        self, served: Served, read: Callable[[], tuple[Rows, dict[str, Any]]], media_type: str
+    ) -> None:
         self._served = served
-        self._body = body
-        self._query = query
+        self._read = read
         self._media_type = media_type
         self._request: tuple[Rows, dict[str, Any]] | None = None
 
-    def run_if_cheaper(self, nanoseconds: int) -> Answer | None:
-        rows, _ = self._read()
-        n_rows = len(rows) if isinstance(rows, list) else rows.n_rows
-        return self.run(threads=1) if n_rows * self._served.row_cost <= nanoseconds else None
+    def read(self) -> tuple[Rows, dict[str, Any]]:
+        self._request = self._request or self._read()
+        return self._request
+
+    def cost(self) -> float:
+        rows, _ = self.read()
+        return (len(rows) if isinstance(rows, list) else rows.n_rows) * self._served.row_cost
+
+    def run_if_modest(self) -> Answer | None:
+        return self.run(threads=1) if self.cost() <= _BATCH_COST else None
 
     def run(self, threads: int) -> Answer:
-        rows, options = self._read()
-        prediction = self._served.predictor.predict(rows, threads=threads, **options)
+        rows, options = self.read()
+        return self.write(self._served.predictor.predict(rows, threads=threads, **options))
+
+    def write(self, prediction: Prediction) -> Answer:
         if self._media_type == JSON:
             fields = {"model": self._served.reference, **prediction.to_dict()}
             content = orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY)
         else:
             content = write_frame(prediction.to_frame(), self._media_type)
         return Answer(content, self._served.reference, prediction.warnings)
-
-    def _read(self) -> tuple[Rows, dict[str, Any]]:
-        self._request = self._request or read_request(self._body, self._query)
-        return self._request

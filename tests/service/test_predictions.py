@@ -1,3 +1,4 @@
+import asyncio
 import io
 import json
 from collections import Counter
@@ -6,7 +7,10 @@ import polars as pl
 import pytest
 
 from comitia.errors import NotAcceptable
+from comitia.models.cache import Served, open_model
+from comitia.predictions.gathering import Gatherer
 from comitia.web.negotiation import negotiate
+from ensembles import InputError
 
 ARROW = "application/vnd.apache.arrow.stream"
 PARQUET = "application/vnd.apache.parquet"
@@ -66,6 +70,23 @@ def test_a_vote_counts_the_members(server, forest, frame):
     answer = server.predict(forest, frame.to_dicts(), aggregation="vote", members=True)
     for members, shares in zip(answer["members"], answer["probabilities"], strict=True):
         assert shares == pytest.approx([Counter(members)[label] / 15 for label in answer["classes"]])
+
+
+def test_requests_that_share_a_call_get_their_own_answers(http, forest, frame, apple):
+    predictor = open_model(http.get(f"/models/{forest}/file").content)
+    served, gatherer = Served(forest, predictor, 0, 0, 0), Gatherer()
+    requests = [frame[:1].to_dicts(), [], [{**apple, "colour": "blue"}], frame[1:9].to_dicts()]
+
+    async def ask_together():
+        calls = (gatherer.predict(served, rows) for rows in [[{}], *requests])
+        return await asyncio.gather(*calls, return_exceptions=True)
+
+    refusal, *answers = asyncio.run(ask_together())
+    assert isinstance(refusal, InputError)
+    for rows, answer in zip(requests, answers, strict=True):
+        alone = predictor.predict(rows)
+        assert (answer.predictions, answer.warnings) == (alone.predictions, alone.warnings)
+        assert answer.probabilities.tolist() == alone.probabilities.tolist()
 
 
 def test_a_bare_nan_is_a_missing_value(server, http, forest, path, apple):
