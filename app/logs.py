@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_LOADING_SECONDS = 3.0
+_LOADING_SECONDS = 5.0
 
 logger = logging.getLogger(__package__)
 

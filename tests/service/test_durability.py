@@ -78,7 +78,7 @@ def two_nodes(tmp_path_factory):
 def test_two_nodes_share_jobs_and_models(two_nodes, start_long_job, eventually, apples_csv, apple, refused):
     first, second = two_nodes
     workers = [worker_and_trainer(node) for node in two_nodes]
-    job = start_long_job(first, time_limit=1, name="frozen")
+    job = start_long_job(first, time_limit=2, name="frozen")
     before = [trainer.cpu_times().user for _, trainer in workers]
     busy = eventually(
         lambda: [w for (w, t), u in zip(workers, before, strict=True) if t.cpu_times().user > u]
