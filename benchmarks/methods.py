@@ -40,7 +40,8 @@ class Case(NamedTuple):
     learner: ours.Learner
     peer: Any
     metric: str
-    goal: float = 1
+    goal: int | None = 1
+    """The least speed-up that is wanted at equal loss."""
 
 
 @cache
@@ -69,6 +70,8 @@ def cases() -> list[Case]:
         return make_pipeline(StandardScaler(), estimator)
 
     net = {"hidden_layer_sizes": (128, 64), "early_stopping": True, "random_state": 0}
+    # Left alone, our net trains for longer than theirs and ends far lower, so this one stops about level.
+    short = ours.NeuralNet(max_iter=20)
     members = (ours.Linear(), ours.RandomForest(n_estimators=50))
     peers = [
         ("linear", scaled(linear_model.LogisticRegression())),
@@ -80,12 +83,21 @@ def cases() -> list[Case]:
         Case("linear, ridge", "friedman", 200_000, ours.Linear(), scaled(linear_model.RidgeCV()), "rmse"),
         Case("linear, logistic", "2 classes", 200_000, ours.Linear(), peers[0][1], "log_loss"),
         Case("linear, multinomial", "5 classes", 100_000, ours.Linear(), peers[0][1], "log_loss"),
-        Case("neural_net", "5 classes", 10_000, ours.NeuralNet(), scaled(MLPClassifier(**net)), "log_loss"),
+        Case("neural_net, 20 epochs", "5 classes", 10_000, short, scaled(MLPClassifier(**net)), "log_loss"),
         Case(
-            "bagging, 6 nets",
+            "neural_net, defaults",
             "5 classes",
             10_000,
-            ours.Bagging(base=ours.NeuralNet(), n_estimators=6),
+            ours.NeuralNet(),
+            scaled(MLPClassifier(**net)),
+            "log_loss",
+            None,
+        ),
+        Case(
+            "bagging, 6 nets of 20 epochs",
+            "5 classes",
+            10_000,
+            ours.Bagging(base=short, n_estimators=6),
             bagged_nets,
             "log_loss",
             2,
@@ -202,10 +214,11 @@ def compare(case: Case) -> str:
     our_score, peer_score = (
         measure(task, target[case.n_rows :], each, np.ones(TEST_ROWS))[case.metric] for each in outputs
     )
+    goal = f"{case.goal}×" if case.goal else "–"
     return (
         f"| {case.name} | {case.n_rows:,} × {matrix.shape[1]} | {case.metric} "
         f"| {our_score:.4g} | {peer_score:.4g} "
-        f"| {our_seconds:.3f} | {peer_seconds:.3f} | {peer_seconds / our_seconds:.1f}× | {case.goal:g}× |"
+        f"| {our_seconds:.3f} | {peer_seconds:.3f} | {peer_seconds / our_seconds:.1f}× | {goal} |"
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from pydantic import model_validator
 
-from ensembles.arrays import Floats, Integers, IntegerVector, Matrix, Vector, for_kernel
+from ensembles.arrays import Floats, Integers, IntegerVector, Mask, Matrix, Vector, for_kernel
 from ensembles.dataset import Dataset, Feature
 from ensembles.dense.kernels import encode_categories, encode_numbers
 from ensembles.dense.scaling import FAR, Summary, summarise
@@ -98,6 +98,12 @@ class Design(Stored):
     def term_sources(self) -> Integers:
         """The feature behind each term after the intercept."""
         return np.concatenate([self.number_sources, self.category_sources[self.slot_groups]])
+
+    @cached_property
+    def is_step(self) -> Mask:
+        """Which numeric terms are steps between two quantiles."""
+        _, _, low, high, _ = self.ramps
+        return np.asarray(np.isclose(high - low, 1))
 
     def encode(self, matrix: Floats, rows: Integers | None = None, dtype: DTypeLike = np.float64) -> Terms:
         if matrix.shape[1] != self.n_features:

@@ -19,7 +19,7 @@ from ensembles.mixtures.space import Space, no_numbers
 from ensembles.model import Density, Names
 
 _MAX_COMPONENTS_BY_BIC = 10
-_TRIAL_ROWS = 4000
+_TRIAL_ROWS = 3000
 _TRIAL_TOLERANCE = 1e-3
 _MAX_CELLS = 50_000_000
 
@@ -40,12 +40,13 @@ class Mixture(Learner):
     covariance_type: CovarianceType = "full"
     """Each component has its own matrix (`full`), its own variances (`diag`) or one variance for all columns
     in their own units (`spherical`); or all share one matrix (`tied`)."""
-    n_init: int = Field(5, ge=1, le=100)
+    n_init: int = Field(4, ge=1, le=100)
     """Random starts. Each is fitted roughly on a sample, and the best goes on with all rows."""
     max_iter: int = Field(300, ge=1, le=10_000)
     """The most steps of EM."""
-    tol: float = Field(1e-5, ge=0, le=1)
-    """Stop when a step raises the mean log likelihood by less."""
+    tol: float | None = Field(None, ge=0, le=1)
+    """Stop when a step raises the mean log likelihood by less. By default 1e-5 on the sample, and then
+    1e-4 on all rows."""
 
     @model_validator(mode="after")
     def _check_family(self) -> Self:
@@ -91,18 +92,22 @@ class Mixture(Learner):
 
     def _fit_size(self, em: Em, points: Floats, counts: Floats, k: int, context: Context) -> Outcome:
         trial = thinned(np.arange(len(points)), max(_TRIAL_ROWS, 20 * k * points.shape[1]))
+        sample = points[trial], counts[trial]
         freedom = {"gaussian": None, "student_t": self.degrees_of_freedom or 5.0, "cauchy": 1.0}[self.family]
 
         def try_start(_: int, part: Context) -> Outcome:
-            start = em.start(points[trial], counts[trial], k, freedom, part.rng())
-            return em.run(points[trial], counts[trial], start, self.max_iter, _TRIAL_TOLERANCE, part)
+            start = em.start(*sample, k, freedom, part.rng())
+            return em.run(*sample, start, self.max_iter, _TRIAL_TOLERANCE, part)
 
         starts = context.part(0, 0.5, 0.5).map(try_start, range(self.n_init if k > 1 else 1), optional=True)
         # A component that has collapsed onto a few rows has a high likelihood and no meaning.
         best = max(
             starts, key=lambda start: (self._is_supported(start.components, counts), start.log_likelihood)
         )
-        outcome = em.run(points, counts, best.components, self.max_iter, self.tol, context.part(1, 0.5))
+        rough, fine = (1e-4, 1e-5) if self.tol is None else (self.tol, self.tol)
+        outcome = em.run(*sample, best.components, self.max_iter, fine, context.part(1, 0.1, 0.5))
+        if len(trial) < len(points):
+            outcome = em.run(points, counts, outcome.components, self.max_iter, rough, context.part(2, 0.4))
         return outcome._replace(components=outcome.components.largest_first())
 
     def _is_supported(self, components: Components, counts: Floats) -> bool:
@@ -139,7 +144,7 @@ class Mixture(Learner):
     def work(self, shape: Shape) -> float:
         k, d = self.n_components or 2 * _MAX_COMPONENTS_BY_BIC, shape.n_features
         per_row = k * (15 + 2 * d + (0.15 * d * d if self.covariance_type in ("full", "tied") else 0))
-        steps = min(self.max_iter, 30) if self.tol >= 1e-7 else self.max_iter
+        steps = min(self.max_iter, 30) if self.tol is None else self.max_iter
         return steps * (
             (1 + self.n_init) * 2e5 + per_row * (shape.n_rows + self.n_init * min(shape.n_rows, _TRIAL_ROWS))
         )

@@ -9,9 +9,10 @@ from pydantic import Field, model_validator
 
 from ensembles.arrays import Floats, Integers, Matrix, Tensor, Vector
 from ensembles.context import row_blocks
+from ensembles.mixtures.kernels import add_distances
 from ensembles.stored import Stored
 
-_CELLS_PER_BLOCK = 1 << 16
+_CELLS_PER_BLOCK = 1 << 18
 
 
 class Block(NamedTuple):
@@ -46,8 +47,8 @@ def blocks_of(points: Floats, n_components: int) -> list[Block]:
 class Position(NamedTuple):
     """Of a block's points, as each component sees them."""
 
-    offsets: Floats
-    """[components, dimensions, rows], from the mean; a gap holds its expected value."""
+    offsets: Floats | None
+    """[components, dimensions, rows], from the mean; a gap holds its expected value. None if diagonal."""
     distances: Floats
     """[components, rows]: the squared Mahalanobis distance over the observed dimensions."""
     log_volumes: Floats
@@ -81,21 +82,29 @@ class Components(Stored):
         return bool(self.whiteners.shape[2] == 1)
 
     def locate(self, block: Block) -> Position:
+        return self._locate_diagonal(block) if self.diagonal else self._locate_full(block)
+
+    def _locate_diagonal(self, block: Block) -> Position:
+        distances = np.zeros((len(self.means), len(block.rows)))
+        add_distances(block.values, self.means, self.whiteners, distances)
+        if not block.gaps.size:
+            return Position(None, distances, self._log_volumes[:, None], None)
+        gap_scatters = self.whiteners[:, block.gaps] ** -2
+        log_volumes = self._log_volumes[:, None] - np.log(gap_scatters).sum(axis=(2, 3)) / 2
+        return Position(None, distances, log_volumes, gap_scatters)
+
+    def _locate_full(self, block: Block) -> Position:
         offsets = block.values - self.means[:, :, None]
         log_volumes, gap_scatters = self._log_volumes[:, None], None
         if block.gaps.size:
+            # Completed by its conditional mean, a point is exactly as far as its observed part.
             gaps = (slice(None), block.gaps, np.arange(len(block.rows))[:, None])
             offsets[gaps] = 0
-            if self.diagonal:
-                gap_scatters = self.whiteners[:, block.gaps] ** -2
-                log_volumes = log_volumes - np.log(gap_scatters).sum(axis=(2, 3)) / 2
-            else:
-                # Completed by its conditional mean, a point is exactly as far as its observed part.
-                precisions = self._precisions[:, block.gaps[:, :, None], block.gaps[:, None, :]]
-                gap_scatters = np.asarray(np.linalg.inv(precisions), np.float64)
-                offsets[gaps] = -np.einsum("krij,krj->kri", gap_scatters, (self._precisions @ offsets)[gaps])
-                log_volumes = log_volumes + np.linalg.slogdet(precisions).logabsdet / 2
-        white = self.whiteners * offsets if self.diagonal else self.whiteners @ offsets
+            precisions = self._precisions[:, block.gaps[:, :, None], block.gaps[:, None, :]]
+            gap_scatters = np.asarray(np.linalg.inv(precisions), np.float64)
+            offsets[gaps] = -np.einsum("krij,krj->kri", gap_scatters, (self._precisions @ offsets)[gaps])
+            log_volumes = log_volumes + np.linalg.slogdet(precisions).logabsdet / 2
+        white = self.whiteners @ offsets
         return Position(offsets, np.einsum("kdr,kdr->kr", white, white), log_volumes, gap_scatters)
 
     def log_joint(self, block: Block, position: Position) -> Floats:

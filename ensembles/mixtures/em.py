@@ -10,12 +10,13 @@ from ensembles.arrays import Floats
 from ensembles.context import Context, map_threads
 from ensembles.dense.links import softmax_down
 from ensembles.mixtures.components import Block, Components, blocks_of, log_radial
+from ensembles.mixtures.kernels import sum_moments
 
 CovarianceType = Literal["full", "tied", "diag", "spherical"]
 
 _LLOYD_STEPS = 5
 _FREEDOM_STEP, _FREEDOM_RANGE = 1.2, (0.5, 200.0)
-_BLOCKS_PER_TASK = 8
+_BLOCKS_PER_TASK = 2
 
 
 class Outcome(NamedTuple):
@@ -100,14 +101,14 @@ class Em:
         mass = pull = responsibilities * counts
         if freedom is not None:
             pull = mass * (freedom + block.n_observed) / (freedom + position.distances)
-        offsets = position.offsets
-        first = (offsets @ pull[:, :, None])[:, :, 0]
-        second = (
-            offsets**2 @ pull[:, :, None] if self._diagonal else (offsets * pull[:, None, :]) @ offsets.mT
-        )
+        if (offsets := position.offsets) is None:
+            first, second = np.empty(components.means.shape), np.empty(components.whiteners.shape)
+            sum_moments(block.values, components.means, pull, first, second)
+        else:
+            first, second = (offsets @ pull[:, :, None])[:, :, 0], (offsets * pull[:, None, :]) @ offsets.mT
         if position.gap_scatters is not None:
             across = 0 if self._diagonal else block.gaps[:, None, :]
-            cells = (block.gaps[:, :, None] * second.shape[2] + across).ravel()
+            cells = (block.gaps[:, :, None] * components.whiteners.shape[2] + across).ravel()
             for total, doubt in zip(second, mass[:, :, None, None] * position.gap_scatters, strict=True):
                 total += np.bincount(cells, doubt.ravel(), total.size).reshape(total.shape)
         scores = [

@@ -10,10 +10,12 @@ from ensembles.arrays import Floats, Integers
 from ensembles.dataset import Dataset
 from ensembles.dense.design import Design
 from ensembles.dense.links import Link
-from ensembles.nets.kernels import descend
+from ensembles.nets.kernels import Singles, descend
 from ensembles.nets.network import Network
 
 _EMBEDDING_SPEED = 2.0
+# Steps between quantiles must earn their place: left free, they overfit a smooth function.
+_STEP_LASSO = 0.03
 _MASK_STARTS = 4096
 # The average rests mostly on the last 1 / _RECENCY of the steps so far.
 _RECENCY = 4
@@ -34,6 +36,10 @@ class Descent:
         self, network: Network, design: Design, link: Link, settings: Settings, rng: np.random.Generator
     ) -> None:
         self.network, self.design, self.link, self.settings, self.rng = network, design, link, settings, rng
+        # The steps start at zero, and the other inputs make up for their variance.
+        self._first_layer[design.is_step] = 0
+        self._first_layer[:] *= np.sqrt((len(design.is_step) + 1) / (np.sum(~design.is_step) + 1))
+        self._lasso = settings.lasso + _STEP_LASSO * design.is_step
         self.average = deepcopy(network)
         self.steps = 0
         self._moments = np.zeros((2, len(network.weights)), np.float32)
@@ -77,18 +83,22 @@ class Descent:
             _EMBEDDING_SPEED,
         )
         network.embeddings[:] *= np.float32(np.exp(-settings.weight_decay * rates.sum()))
-        self._shrink_inputs(settings.lasso * rates.sum())
+        self._shrink_inputs(self._lasso * rates.sum())
         self.steps += len(rates)
         pull = np.float32(_RECENCY / (self.steps / len(rates) + _RECENCY - 1))
         self.average.weights[:] += pull * (network.weights - self.average.weights)
         self.average.embeddings[:] += pull * (network.embeddings - self.average.embeddings)
 
-    def _shrink_inputs(self, amount: float) -> None:
-        """A group lasso: an input whose weights are pushed in no steady direction is switched off."""
+    @property
+    def _first_layer(self) -> Singles:
         inputs, units = self.network.widths[:2]
-        layer = self.network.weights[: inputs * units].reshape(inputs, units)
-        sizes = np.sqrt(np.einsum("ij,ij->i", layer, layer) / units)
-        layer *= np.maximum(1 - amount / (sizes + 1e-12), 0).astype(np.float32)[:, None]
+        return self.network.weights[: inputs * units].reshape(inputs, units)
+
+    def _shrink_inputs(self, amounts: Floats) -> None:
+        """A group lasso: an input whose weights are pushed in no steady direction is switched off."""
+        layer = self._first_layer
+        sizes = np.sqrt(np.einsum("ij,ij->i", layer, layer) / layer.shape[1])
+        layer *= np.maximum(1 - amounts / (sizes + 1e-12), 0).astype(np.float32)[:, None]
 
     def rewind(self, network: Network) -> None:
         self.network = deepcopy(network)
