@@ -1,7 +1,7 @@
 """A model's input columns. A row gets the same numbers alone, in a batch and in every format."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -14,8 +14,9 @@ from ensembles.context import row_blocks
 from ensembles.dataset import UNSEEN, Feature
 from ensembles.errors import InputError
 from ensembles.model import Label
-from ensembles.schema.columns import CategoryColumn, Column, DateColumn, NumberColumn, plain_number
+from ensembles.schema.columns import CategoryColumn, Column, NumberColumn
 from ensembles.schema.request import Conventions, Request
+from ensembles.schema.rows import UNUSUAL, PlainRows
 from ensembles.stored import OneOf, Stored
 from ensembles.tables import Cells, Table, as_cells
 from ensembles.tables.formats.memory import check_row, column_of, simplified
@@ -56,7 +57,7 @@ class Schema(Stored):
         if isinstance(rows, list):
             try:
                 return self._encode_plain(rows)
-            except (LookupError, TypeError, ValueError, OverflowError):
+            except UNUSUAL:
                 rows = self._cells_of(rows)
         cells = as_cells(rows)
         if cells.array is not None and self._takes_array(cells.array):
@@ -72,14 +73,12 @@ class Schema(Stored):
             for name, column in zip(names, self.columns, strict=True)
             for values in column.encode(request.column(name, column.type), request)
         ]
+        matrix = side_by_side(arrays)
         warnings = [
             _unseen(self.names[at], cells.column(names[at]).gather(unseen).to_list())
-            for at, feature in self._categories
-            if len(unseen := np.flatnonzero(arrays[feature] == UNSEEN))
+            for at, unseen in self._unseen_rows(matrix)
         ]
-        return Encoded(
-            side_by_side(arrays), warnings if isinstance(cells, Table) else cells.warnings + warnings
-        )
+        return Encoded(matrix, warnings if isinstance(cells, Table) else cells.warnings + warnings)
 
     def decode(self, row: Sequence[float]) -> dict[str, Any]:
         """The JSON values behind a row of the matrix."""
@@ -100,27 +99,20 @@ class Schema(Stored):
         }
 
     def _encode_plain(self, rows: list[Any]) -> Encoded:
-        """The hot path of online prediction. It raises for anything unusual, valid or not."""
-        values: list[float] = []
-        append, rules = values.append, self._rules
-        for row in rows:
-            for name, rule, is_date in rules:
-                value = row[name]
-                if rule is plain_number and (type(value) is float or type(value) is int):
-                    append(value)
-                elif is_date:
-                    values += rule(value)
-                else:
-                    append(rule(value))
-        width = len(self.features)
-        warnings = []
-        if self._categories and UNSEEN in values:
-            for at, feature in self._categories:
-                name, codes = self.names[at], values[feature::width]
-                if UNSEEN in codes:
-                    pairs = zip(rows, codes, strict=True)
-                    warnings.append(_unseen(name, [row[name] for row, code in pairs if code == UNSEEN]))
-        return Encoded(np.array(values, np.float64).reshape(-1, width), warnings)
+        matrix = self._plain_rows.encode(rows)
+        if not self._categories or (len(rows) == 1 and UNSEEN not in matrix.tolist()[0]):
+            return Encoded(matrix, [])
+        warnings = [
+            _unseen(self.names[at], [rows[row][self.names[at]] for row in unseen])
+            for at, unseen in self._unseen_rows(matrix)
+        ]
+        return Encoded(matrix, warnings)
+
+    def _unseen_rows(self, matrix: Floats) -> list[tuple[int, list[int]]]:
+        """The position of each column that has unseen levels, and the rows that hold them."""
+        unseen = matrix.take([feature for _, feature in self._categories], axis=1) == UNSEEN
+        found = np.flatnonzero(unseen.any(axis=0)).tolist() if unseen.any() else []
+        return [(self._categories[at][0], np.flatnonzero(unseen[:, at]).tolist()) for at in found]
 
     def _cells_of(self, rows: list[Any]) -> Cells:
         """Unlike in an uploaded file, every row must name every column."""
@@ -148,8 +140,8 @@ class Schema(Stored):
         return all(type(one) is NumberColumn and one.name == f"x{at}" for at, one in enumerate(self.columns))
 
     @cached_property
-    def _rules(self) -> list[tuple[str, Callable[[Any], Any], bool]]:
-        return [(column.name, column.cell_rule(), isinstance(column, DateColumn)) for column in self.columns]
+    def _plain_rows(self) -> PlainRows:
+        return PlainRows(self.columns)
 
     @cached_property
     def _first_features(self) -> list[int]:

@@ -109,6 +109,8 @@ class _Inference:
                 dates = Dates.read(text)
                 if self._fits(text, dates.readable, "datetime"):
                     return dates
+            else:
+                self.warnings += remarks.on_unread_dates(sample)
         return self._category(text, distinct)
 
     def _fits(self, text: pl.Series, readable: pl.Series, kind: ColumnType) -> bool:

@@ -18,6 +18,7 @@ _FEW_VALUES = 20
 _SLIPS_PER_CELL = 0.02
 _MOST_LEVELS_COMPARED = 500
 _DATE_NAME = re.compile(r"(?i:date|datum|fecha|when|timestamp|^(?:day|time|at)$|[\W_](?:at|on)$)")
+_LIKE_A_DATE = r"^\d{4}-\d\d-\d\d\b|^\d{4}-?\d\d-?\d\dT\d|^\d\d?[./]\d\d?[./]\d{4} |^\d\d?\.? \D{3,16} \d{4}$"
 _SERIALS_OF_1954_TO_2064 = 20_000, 60_000
 
 
@@ -75,6 +76,16 @@ def on_spellings(distinct: pl.Series) -> list[str]:
     return [
         f"Column {quoted(name_of(distinct))} has values that differ only in case or form, such as "
         f"{listed(min(twins))}. They count as different categories."
+    ]
+
+
+def on_unread_dates(sample: pl.Series) -> list[str]:
+    """Such as those with a month in another language, or a zone that is not known."""
+    if not sample.str.contains(_LIKE_A_DATE).all():
+        return []
+    return [
+        f"Column {quoted(name_of(sample))} looks like dates, but {quoted(sample[0])} is in no known form, "
+        "so it was read as a category. Write dates as 2024-03-15, or as 2024-03-15T09:30+01:00."
     ]
 
 

@@ -36,7 +36,7 @@ def read_delimited(text: TextIO, options: ReadOptions, limits: Limits, typed: bo
     head = head[1:] if declared else head
     header = find_header([record for record, _ in head], options.header_line, warnings)
     rows = [record for record, _ in head[header.body :]]
-    names = ["", *header.names] if _has_row_names(header.names, rows) else header.names
+    names = ["", *header.names] if _has_row_names(header.names, rows, start) else header.names
     limits.check_shape(1, len(names))
     needed = max((position for position, name in enumerate(names, 1) if name.strip()), default=len(names))
     padded_width = max(len(names), len(rows[0].cells) if rows else 0)
@@ -103,8 +103,10 @@ def _likeliest_separator(lines: list[str]) -> str:
     return ","
 
 
-def _has_row_names(names: list[str], rows: list[Record]) -> bool:
-    """R writes each row's number before it, and no name for that column."""
+def _has_row_names(names: list[str], rows: list[Record], lines: list[str]) -> bool:
+    """R writes each row's number before it, in quotes, and no name for that column."""
+    if not any(line.startswith('"1"') for line in lines):
+        return False
     wider = len(rows) > 1 and all(len(row.cells) == len(names) + 1 for row in rows)
     return (
         wider

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from itertools import pairwise
+from statistics import mode
 from typing import NamedTuple
 
 import polars as pl
@@ -16,7 +17,9 @@ HEAD_ROWS = 100
 """How many rows are looked at to find the header, and from the end to find the notes."""
 
 _FIGURE = re.compile(r"[-+(]?[$€£]?[.,]?\d[\d.,:/ -]*(?:[eE][-+]?\d+)?[%)]?")
-_NOTE = re.compile(r"(?i)[*#©†\x1a]|```|\(\d+ rows?|(?:sources?|notes?|quelle)\s*:|(?:generated|exported) ")
+_NOTE = re.compile(
+    r"(?i)[*#©†\x1a](?!\d)|```|\(\d+ rows?|(?:sources?|notes?|quelle)\s*:|(?:generated|exported) "
+)
 _TOTAL = re.compile(r"(?i)(?:grand )?(?:totals?|totale|totaal|sum|summe|gesamt|gesamtergebnis)\s*:?")
 _YEAR = re.compile(r"(?:19|20)\d\d(?![\d.,])")
 _BRACKETED = re.compile(r"[(\[]\D.*[)\]]")
@@ -76,27 +79,34 @@ def find_header(head: Sequence[Record], line: int | None, warnings: list[str]) -
 
 def _likeliest_header(records: Sequence[Record]) -> Record:
     """The first row that is as full as the table, if those above it are titles."""
-    counts = [len(record.filled) for record in records]
-    full = sorted(counts)[-2:][0] if len(records) > 2 else max(counts)
-    for position, record in enumerate(records):
+    counts = sorted(len(record.filled) for record in records)
+    full = counts[-2] if len(counts) > 2 else counts[-1]
+    usual = mode(len(record.cells) for record in reversed(records))
+    for record, following in pairwise([*records, records[-1]]):
         unnamed_index = not record.cells[0].strip() and all(map(str.strip, record.cells[1:full]))
-        comment = record.cells[0].startswith("# ") and len(record.cells) != len(records[-1].cells)
-        if counts[position] + unnamed_index >= full and not comment and not _is_detail(record):
+        comment = record.cells[0].startswith("# ") and len(record.cells) != usual
+        sentence = following.line > record.line + 1 and len(record.cells) > usual and " " in record.cells[0]
+        if len(record.filled) + unnamed_index >= full and not (comment or sentence or _is_detail(record)):
             break
-    above, below = records[:position], records[position + 1 : position + 3]
-    if len(below) == 2 and _names_groups(record, *below):
+    position = records.index(record)
+    above, below = records[:position], records[position + 1 : position + 11]
+    if len(below) > 1 and _names_groups(record, *below[:2]):
         return below[0]
-    titles = all(_is_title(other, record) for other in above)
-    if above and not (titles and _could_be_names(record)):
+    over_figures = any(is_figure(cell) for other in below for cell in other.cells)
+    if above and not (_could_be_names(record) and all(_is_title(one, record, over_figures) for one in above)):
         return max(above, key=lambda other: len(other.filled))
     return record
 
 
-def _is_title(record: Record, header: Record) -> bool:
-    count, width = len(record.filled), len(header.filled)
-    set_apart = record.line < header.line - 1 or record.cells[0].startswith("#")
+def _is_title(record: Record, header: Record, over_figures: bool) -> bool:
+    """In a table of words alone, a header looks like any row, so a title above it must look like prose."""
+    filled, width = record.filled, len(header.filled)
+    if len(filled) > 1 and all(map(is_figure, filled)):
+        return False
+    if record.line < header.line - 1 or filled[0].startswith(("#", "```")) or _is_detail(record):
+        return True
     padded = len(record.cells) >= width
-    return set_apart or _is_detail(record) or count <= (width + padded) // 2
+    return len(filled) <= (width + padded) // 2 and (over_figures or " " in filled[0])
 
 
 def _is_detail(record: Record) -> bool:
@@ -199,7 +209,8 @@ def _is_note(record: Record, above: Sequence[Record], short: bool) -> bool:
     unlike_column = " " in text and all(is_figure(other.cells[0]) for other in above)
     set_apart = record.line > above[-1].line + 1 and all(len(other.filled) > 1 for other in above)
     sentence = short and len(record.filled) == 1 and text.count(" ") > 1
-    return bool(_NOTE.match(text)) or unlike_column or sentence or (set_apart and (short or " " in text))
+    marked = bool(_NOTE.match(text)) and (short or " " in text)
+    return marked or unlike_column or sentence or (set_apart and (short or " " in text))
 
 
 def _is_total(record: Record, above: pl.DataFrame, whole: bool) -> bool:

@@ -18,12 +18,26 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
 def parse_json(content: bytes, first_line: int = 1) -> Any:
     """Strict JSON, or JSON with a bare `NaN` or `Infinity`, as Python writes it."""
-    if len(content) > 2 * LIMITS.nesting:
-        _check_nesting(content)
     try:
-        return orjson.loads(content)
+        value = orjson.loads(content)
     except orjson.JSONDecodeError:
-        pass
+        _check_nesting(content)
+        return _parse_leniently(content, first_line)
+    if len(content) > 2 * LIMITS.nesting and _deepest_possible(content, value) > LIMITS.nesting:
+        _check_nesting(content)
+    return value
+
+
+def _deepest_possible(content: bytes, value: object) -> int:
+    """A quick bound: each opening bracket could add a level, but those of a list of rows add one together."""
+    if len(content) < 4096:
+        return content.count(b"[") + content.count(b"{")
+    brackets = int(np.count_nonzero((np.frombuffer(content, np.uint8) | 0x20) == ord("{")))
+    rows = value.get("rows") if isinstance(value, dict) else value
+    return brackets + 1 - (list(map(type, rows)).count(dict) if isinstance(rows, list) else 0)
+
+
+def _parse_leniently(content: bytes, first_line: int) -> Any:
     try:
         value = json.loads(content.decode("utf-8-sig"), parse_int=_whole)
         orjson.dumps(value)  # This refuses half of a surrogate pair, which `json` lets through.

@@ -46,6 +46,8 @@ _ONE_WAY = [
         rf"{_DAY}[-/ ]?{_MONTH},?[-/ ]?{_YEAR}",
         rf"{_MONTH}[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
         rf"(?P<year>\d{{4}})[-/ ]{_MONTH}[-/ ]{_DAY}",
+        rf"{_MONTH},?[-/ ](?P<year>\d{{4}})(?P<day>)",
+        r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)(?P<day>)",
         r"(?P<year>\d{4})年(?P<month>\d\d?)月(?P<day>\d\d?)日",
         r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
     )
@@ -117,7 +119,7 @@ def _day(year: str, month: str, day: str) -> datetime | None:
     # Two digits mean 1969 to 2068, as in POSIX.
     century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
     try:
-        return datetime(century + int(year), _MONTHS.get(month) or int(month), int(day))
+        return datetime(century + int(year), _MONTHS.get(month) or int(month), int(day or 1))
     except ValueError:
         return None
 

@@ -15,11 +15,11 @@ from ensembles.tables.options import DecimalMark
 TWO_WAY = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 """A number that is a thousand times larger under one decimal mark than under the other."""
 
-CODE = r"^\s*(0[0-9]+|[0-9]{19,})\s*$"
+CODE = r"^\s*(0[0-9]+|[0-9]{20,}|9[0-9]{18})\s*$"
 """Digits that a number would not keep: a leading zero, or more than 64 bits hold."""
 
 _CURRENCY = r"(?:US|R|A|C)?\p{Sc}|(?:USD|EUR|GBP|CHF) "
-_UNIT = r" ?(?:[%‰\p{Sc}]|°[CF]?)| \p{L}[\p{L}/23]{0,11}"
+_UNIT = r" ?(?:[%‰\p{Sc}]|°[CF]?|[mck]m|[mk]g|ml|lbs?|ms|min|kWh|[KMGT]B)| \p{L}[\p{L}/23]{0,11}"
 _WITH_UNIT = rf"^([(+-]?)({_CURRENCY})? ?([(+-]?[0-9.,](?:[0-9.,' ]*[0-9])?)({_UNIT})?([)-]?)$"
 
 

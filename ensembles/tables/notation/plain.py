@@ -19,7 +19,7 @@ _MISSING = sorted({form for word in MISSING_WORDS for form in (word, word.upper(
 
 
 def guess_styles(text: pl.DataFrame, presumed: DecimalMark | None) -> dict[int, Style]:
-    """By position, from the first values. A decimal mark is taken where a cell proves it, or as `presumed`."""
+    """By position, from the first values. A decimal mark must be proven by a cell, or `presumed`."""
     cells = pl.all().drop_nulls().head(_SAMPLE_ROWS)
     one_way = ~cells.str.contains(f"^{TWO_WAY.pattern}$")
     started = text.select(cells.cast(pl.Int64, strict=False).is_not_null().any()).row(0)

@@ -60,6 +60,7 @@ def test_a_row_gets_the_same_numbers_alone_in_a_batch_and_in_every_form(columns)
     batches = [rows, records(columns), backwards, pd.DataFrame(columns), pl.DataFrame(columns), table]
     for batch in [*batches, *(read_cells(write(backwards)) for write in FORMS.values())]:
         np.testing.assert_array_equal(schema.encode(batch).matrix, data.matrix)
+    np.testing.assert_array_equal(schema.encode(rows * 9).matrix, np.tile(data.matrix, (9, 1)))
     last = {name: values[-1:] for name, values in columns.items()}
     for alone in [rows[-1:], FORMS["csv"](last), FORMS["excel_german"](last), FORMS["parquet"](last)]:
         np.testing.assert_array_equal(schema.encode(alone).matrix, data.matrix[-1:])

@@ -56,6 +56,9 @@ def test_nesting_is_counted_outside_strings(refusal):
     assert parse_json(nested(LIMITS.nesting)) == json.loads(nested(LIMITS.nesting))
     for depth in [LIMITS.nesting + 1, 100_000]:
         assert refusal(parse_json, nested(depth)).startswith("too_deep")
+    rows = b'{"rows": [' + b'{"a": 1},' * 1000 + b'{"a": %s}]}'
+    assert len(parse_json(rows % nested(LIMITS.nesting - 3))["rows"]) == 1001
+    assert refusal(parse_json, rows % nested(LIMITS.nesting - 2)).startswith("too_deep")
     text = '\\"' + "[" * 500
     assert parse_json(json.dumps([text, text]).encode()) == [text, text]
 

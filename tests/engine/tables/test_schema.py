@@ -57,9 +57,11 @@ def test_an_unseen_level_is_not_a_missing_one(schema_of):
         ("c", {"a": 1}, "category"),
     ],
 )
-def test_a_bad_cell_is_named(schema_of, refusal, column, value, expected):
+@pytest.mark.parametrize("more_rows", [0, 30])
+def test_a_bad_cell_is_named(schema_of, refusal, more_rows, column, value, expected):
     schema = schema_of("n,b,d,c\n1 kg,true,2024-01-01,x\n")
-    message = refusal(schema.encode, [schema.example, schema.example | {column: value}])
+    rows = [schema.example, schema.example | {column: value}, *[schema.example] * more_rows]
+    message = refusal(schema.encode, rows)
     assert all(word in message for word in ["invalid_cell", f"`{column}`", "row 2", expected]), message
 
 

@@ -28,6 +28,8 @@ def column(cells, separator=","):
         (["$1,200.50", "-$3", "($4)", "5"], [1200.5, -3, -4, 5]),
         (["12.5%", "3 %"], [12.5, 3]),
         (["9007199254740993", "1"], [9007199254740993, 1]),
+        (["5kg", "6 kg"], [5, 6]),
+        (["2024-03", "Apr 2024"], [datetime(2024, 3, 1), datetime(2024, 4, 1)]),
         (["TRUE", "false", "NA"], [True, False, None]),
         (["Y", "n", ""], [True, False, None]),
         (["Ko\u0308ln", " Köln "], ["Köln", "Köln"]),
@@ -106,6 +108,7 @@ def test_a_few_slips_among_numbers_are_refused_until_a_type_is_given(read, refus
     [
         (["0", "1", "2", "3+"] * 20, "`3+`"),
         ([*map(str, range(50)), "051"], "`051`"),
+        (["15 März 2024", "1 Mai 2024"], "looks like dates"),
         (["Adelie", "ADELIE", "Gentoo"], "`ADELIE`, `Adelie`"),
     ],
 )
