@@ -16,6 +16,8 @@ Mask = NDArray[np.bool_]
 
 def for_kernel(values: Any, dtype: DTypeLike = np.float64) -> NDArray[Any]:
     """numba compiles anew for each dtype, layout and writability, so callers settle all three first."""
+    if type(values) is np.ndarray and values.dtype == dtype and values.flags.carray:
+        return values
     return np.require(values, dtype, ["C_CONTIGUOUS", "WRITEABLE", "ALIGNED", "ENSUREARRAY"])
 
 

@@ -53,6 +53,8 @@ class Context:
     monitor: Monitor = field(default_factory=Monitor)
     deadline: float = math.inf
     """On the clock of `time.monotonic`."""
+    allowance: float = math.inf
+    """The seconds that this part was meant to have. Unlike the deadline, it is safe to plan by."""
     path: tuple[int, ...] = ()
     share: float = 1.0
     """Of the whole job's progress."""
@@ -84,7 +86,8 @@ class Context:
         self._reported += share
         now = time.monotonic()
         deadline = now + (self.deadline - now) * time_share
-        return Context(self.seed, self.threads, self.monitor, deadline, (*self.path, key), self.share * share)
+        allowance, path = self.allowance * time_share, (*self.path, key)
+        return Context(self.seed, self.threads, self.monitor, deadline, allowance, path, self.share * share)
 
     def map(
         self,
@@ -118,7 +121,8 @@ class Context:
                 return []
             time_share = 1.0 if optional else min(lanes * amounts[index] / amounts_left[index], 1.0)
             part = self.part(index, float(shares[index]), float(time_share))
-            part.threads = self.threads // lanes
+            part.allowance = self.allowance * float(shares[index])
+            part.threads = max(int(self.threads * shares[index] + 0.5), 1)
             try:
                 result = work(items[index], part)
                 part.report(1.0)

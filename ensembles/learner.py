@@ -34,6 +34,13 @@ class Fit(NamedTuple):
     held_out: HeldOut | None
 
 
+class Trial(NamedTuple):
+    held_out: HeldOut
+    models: list[Model]
+    final: "Learner"
+    """To fit on all rows: the same learner, with whatever the trial has settled."""
+
+
 class Learner(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
@@ -60,13 +67,22 @@ class Learner(BaseModel):
         """The model, with honest predictions on `splits` or, by default, by the cheapest sound route."""
         if splits is None:
             splits = cheapest_sound(data, context.rng())
-        share = len(splits) / (len(splits) + 1)
-        held_out = self.predict_held_out(splits, context.part(0, share, share)) if splits else None
-        return Fit(self.fit(data, context.part(1, 1 - share)), held_out)
+        if not splits:
+            return Fit(self.fit(data, context), None)
+        share = len(splits) / (len(splits) + 1.3)
+        trial = self.try_out(data, splits, context.part(0, share, share))
+        return Fit(trial.final.fit(data, context.part(1, 1 - share)), trial.held_out)
 
-    def predict_held_out(self, splits: Sequence[Split], context: Context) -> HeldOut:
-        def predict(split: Split, part: Context) -> Floats:
-            model, matrix = self.fit(split.train, part), split.train.matrix[split.test]
-            return model.log_density(matrix)[:, None] if isinstance(model, Density) else model.predict(matrix)
+    def try_out(self, data: Dataset, splits: Sequence[Split], context: Context, keep: int = 0) -> Trial:
+        """Fit on each split, predict its held-out rows, and keep the models of the first few splits."""
 
-        return HeldOut.join(splits, context.map(predict, splits))
+        def fit_split(index: int, part: Context) -> tuple[list[Model], Floats]:
+            train, test = splits[index]
+            model, matrix = self.fit(train, part), data.matrix[test]
+            outputs = (
+                model.log_density(matrix)[:, None] if isinstance(model, Density) else model.predict(matrix)
+            )
+            return [model] if index < keep else [], outputs
+
+        kept, outputs = zip(*context.map(fit_split, range(len(splits))), strict=True)
+        return Trial(HeldOut.join(splits, outputs), [model for models in kept for model in models], self)

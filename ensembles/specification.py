@@ -9,8 +9,8 @@ from ensembles.analysis.threshold import ThresholdGoal
 from ensembles.dataset import Dataset, Task
 from ensembles.errors import InputError
 from ensembles.learner import Learner
+from ensembles.methods.auto import Auto
 from ensembles.methods.catalog import AnyLearner
-from ensembles.methods.gradient_boosting import GradientBoosting
 from ensembles.methods.mixture import Mixture
 from ensembles.preparation import Roles, inspect
 from ensembles.splits import Split, cheapest_sound, folds, holdout
@@ -108,4 +108,4 @@ def plan(table: Table, spec: TrainingSpec) -> Plan:
 
 
 def _default_learner(task: Task) -> Learner:
-    return Mixture() if task is Task.DENSITY else GradientBoosting()
+    return Mixture() if task is Task.DENSITY else Auto()

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from ensembles.learner import Learner
 from ensembles.methods.adaboost import AdaBoost
+from ensembles.methods.auto import Auto
 from ensembles.methods.bagging import Bagging
 from ensembles.methods.committee import Committee
 from ensembles.methods.gradient_boosting import GradientBoosting
@@ -19,6 +20,7 @@ from ensembles.methods.random_forest import RandomForest
 from ensembles.methods.tree import Tree
 
 LEARNERS: tuple[type[Learner], ...] = (
+    Auto,
     Tree,
     Linear,
     NeuralNet,

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
 from pydantic import ConfigDict, Field, model_validator
@@ -12,7 +12,7 @@ from ensembles.arrays import Floats, Vector
 from ensembles.context import Context
 from ensembles.dataset import Dataset, Shape, Task
 from ensembles.errors import InputError
-from ensembles.learner import Fit, HeldOut
+from ensembles.learner import HeldOut, Trial
 from ensembles.methods.tree import ColumnSampling
 from ensembles.model import Model, Names
 from ensembles.splits import Split, cheapest_sound
@@ -25,8 +25,9 @@ from ensembles.trees.schedule import boost, boost_until_no_better
 
 _MAX_LEAVES = 4096
 _MAX_SYMMETRIC_DEPTH = 12
-_MAX_ROUNDS_BY_DEFAULT = 3000
 _CLASS_LOSSES = ("log_loss", "exponential")
+
+_Value = TypeVar("_Value")
 
 
 class GradientBoosting(ColumnSampling):
@@ -66,16 +67,19 @@ class GradientBoosting(ColumnSampling):
     max_leaf_nodes: int | None = Field(None, ge=2, le=_MAX_LEAVES)
     """Leaves per leafwise tree. By default 31, or all that a given `max_depth` allows."""
     max_depth: int | None = Field(None, ge=1, le=_MAX_LEAVES)
-    """By default 6 for symmetric trees (12 at most), and no limit for leafwise ones."""
+    """For symmetric trees 6 to 8 by default, by the table's size, and 12 at most. Otherwise no limit."""
     min_samples_leaf: int | None = Field(None, ge=1, le=10_000_000)
     """The fewest rows in a leaf, judged by their share of the Hessian. By default 20 for leafwise trees
     (fewer on small tables) and 1 for symmetric ones, where a smaller leaf just adds no gain."""
     l2_regularization: float | None = Field(None, ge=0, le=1e9)
     """The penalty λ on leaf values. By default 0 for leafwise trees and 3 for symmetric ones."""
-    subsample: float | None = Field(None, gt=0, le=1)
-    """The share of rows drawn for each tree. By default 1 for leafwise trees and 0.8 for symmetric ones."""
+    subsample: float = Field(1, gt=0, le=1)
+    """The share of rows drawn for each tree."""
     split_noise: float | None = Field(None, ge=0, le=100)
-    """Noise in the splits' scores, in units of what chance gives. By default 0 for leafwise trees, else 1."""
+    """Noise in the splits' scores, in units of what chance gives. By default 0 if leafwise, else 0.5."""
+    one_tree_per_class: bool | None = None
+    """For three or more classes: a tree for each class in every round (the default for leafwise trees),
+    or one tree whose leaves hold a value for each."""
     max_bins: int = Field(255, ge=2, le=255)
     """Bins per number column. Up to this many distinct values, splits are exact."""
     init: Literal["constant", "zero"] = "constant"
@@ -130,38 +134,35 @@ class GradientBoosting(ColumnSampling):
         fits = 1 if not self._stops_early else 2 if shape.n_rows >= 5000 else 5
         return per_round * (self.n_estimators or 600) * fits
 
-    def fit(self, data: Dataset, context: Context) -> "BoostedTrees":
-        if self._stops_early:
-            return self._fit_stopping_early(data, context, cheapest_sound(data, context.rng()))[0]
-        return self._fit_rounds(data, context, self.n_estimators or 100)
-
-    def fit_validated(self, data: Dataset, context: Context, splits: Sequence[Split] | None = None) -> Fit:
-        if not self._stops_early:
-            return super().fit_validated(data, context, splits)
-        return Fit(*self._fit_stopping_early(data, context, splits or cheapest_sound(data, context.rng())))
-
-    def _fit_rounds(self, data: Dataset, context: Context, n_rounds: int) -> "BoostedTrees":
+    def fit(self, data: Dataset, context: Context) -> Model:
+        if self._stops_early and (splits := cheapest_sound(data, context.rng())):
+            return self.fit_validated(data, context, splits).model
         booster = self._booster(data, self._settings(data.shape), context)
-        boost(booster, n_rounds, context)
+        boost(booster, self.n_estimators or (300 if self._stops_early else 100), context)
         return BoostedTrees.of(booster)
 
-    def _fit_stopping_early(
-        self, data: Dataset, context: Context, splits: Sequence[Split]
-    ) -> tuple["BoostedTrees", HeldOut | None]:
-        if not splits:
-            return self._fit_rounds(data, context, self.n_estimators or 300), None
-        settings, share = self._settings(data.shape), len(splits) / (len(splits) + 1.3)
-        search = context.part(0, share, share)
-        boosters = search.part(0).map(lambda split, part: self._booster(split.train, settings, part), splits)
-        limit = self.n_estimators or _MAX_ROUNDS_BY_DEFAULT
-        n_rounds, scores = boost_until_no_better(boosters, self._class_weighted(data), splits, limit, search)
-        del boosters
-        held_out = HeldOut.join(splits, [outputs_from_scores(fold, settings.loss.link) for fold in scores])
+    def try_out(self, data: Dataset, splits: Sequence[Split], context: Context, keep: int = 0) -> Trial:
+        if not self._stops_early:
+            return super().try_out(data, splits, context, keep)
+        settings, limit = self._settings(data.shape), self.n_estimators or most_rounds(data.shape)
+        boosters = context.part(0).map(lambda split, part: self._booster(split.train, settings, part), splits)
+        n_rounds, scores = boost_until_no_better(boosters, self._class_weighted(data), splits, limit, context)
         # More rows bear more rounds.
-        more = len(data.active) / np.mean([len(split.train.active) for split in splits])
-        return self._fit_rounds(
-            data, context.part(1, 1 - share), min(round(n_rounds * more**0.5), limit)
-        ), held_out
+        growth = len(data.active) / np.mean([len(split.train.active) for split in splits])
+        settled = {
+            "n_estimators": min(round(n_rounds * growth**0.5), limit),
+            "learning_rate": settings.learning_rate,
+            "early_stopping": False,
+        }
+        return Trial(
+            HeldOut.join(splits, [outputs_from_scores(fold, settings.loss.link) for fold in scores]),
+            [BoostedTrees.of(booster, n_rounds) for booster in boosters[:keep]],
+            self.model_copy(update=settled),
+        )
+
+    def rate(self, shape: Shape) -> float:
+        by_size = float(np.clip(0.04 * (shape.n_rows / 5000) ** 0.25, 0.03, 0.15))
+        return self.learning_rate or (by_size if self._stops_early else 0.1)
 
     def _booster(self, data: Dataset, settings: Settings, context: Context) -> Booster:
         data = self._class_weighted(data)
@@ -194,20 +195,21 @@ class GradientBoosting(ColumnSampling):
 
     def _settings(self, shape: Shape) -> Settings:
         symmetric, n_rows = self._symmetric, shape.n_rows
-        max_depth = self.max_depth or (6 if symmetric else _MAX_LEAVES)
+        max_depth = self.max_depth or (
+            6 + (n_rows >= 10_000) + (n_rows >= 30_000) if symmetric else _MAX_LEAVES
+        )
         max_leaves = self.max_leaf_nodes or (2 ** min(max_depth, 12) if symmetric or self.max_depth else 31)
-        usual_rate = float(np.clip(0.04 * (n_rows / 5000) ** 0.25, 0.03, 0.15)) if self._stops_early else 0.1
         return Settings(
             loss=self._loss(shape),
-            learning_rate=self.learning_rate or usual_rate,
+            learning_rate=self.rate(shape),
             symmetric=symmetric,
             max_depth=max_depth,
             max_leaves=max_leaves,
             min_samples_leaf=self.min_samples_leaf or (1 if symmetric else int(np.clip(n_rows // 20, 1, 20))),
             penalty=_given(self.l2_regularization, 3.0 if symmetric else 0.0),
-            subsample=_given(self.subsample, 0.8 if symmetric else 1.0),
-            split_noise=_given(self.split_noise, 1.0 if symmetric else 0.0),
-            shared_trees=symmetric and shape.n_outputs > 2,
+            subsample=self.subsample,
+            split_noise=_given(self.split_noise, 0.5 if symmetric else 0.0),
+            shared_trees=shape.n_outputs > 2 and not _given(self.one_tree_per_class, not symmetric),
         )
 
     def _loss(self, shape: Shape) -> Loss:
@@ -232,7 +234,12 @@ class GradientBoosting(ColumnSampling):
         return self.n_estimators is None if self.early_stopping is None else self.early_stopping
 
 
-def _given(value: float | None, default: float) -> float:
+def most_rounds(shape: Shape) -> int:
+    """A small table that can be fitted perfectly would otherwise go on gaining confidence for ever."""
+    return int(np.clip(4 * shape.n_rows, 300, 3000))
+
+
+def _given(value: _Value | None, default: _Value) -> _Value:
     return default if value is None else value
 
 
@@ -256,10 +263,21 @@ class BoostedTrees(Model):
     link: Link
     learning_rate: float
 
+    @model_validator(mode="after")
+    def _check_outputs(self) -> Self:
+        if len(self.start) != self.grove.n_outputs or (self.link == "softmax") != (len(self.start) > 1):
+            raise ValueError("the trees do not fit their link")
+        return self
+
     @classmethod
-    def of(cls, booster: Booster) -> Self:
+    def of(cls, booster: Booster, n_rounds: int | None = None) -> Self:
         settings = booster.settings
-        grove = Grove.of(booster.binning, booster.trees(), len(booster.start), settings.symmetric)
+        grove = Grove.of(
+            booster.binning,
+            booster.trees(n_rounds or booster.n_rounds),
+            len(booster.start),
+            settings.symmetric,
+        )
         return cls(
             grove=grove, start=booster.start, link=settings.loss.link, learning_rate=settings.learning_rate
         )
@@ -271,7 +289,7 @@ class BoostedTrees(Model):
         return scores
 
     def predict(self, matrix: Floats) -> Floats:
-        return outputs_from_scores(self.scores(matrix), self.link)
+        return outputs_from_scores(self.grove.total(matrix, self._unit_weights), self.link, self.start)
 
     def cost(self) -> float:
         return self.grove.cost()

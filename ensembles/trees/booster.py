@@ -80,14 +80,15 @@ class Booster:
         self.round_work = round_work(settings, n_rows, n_columns, len(self._candidates.columns), n_outputs)
 
         target, self.scale = np.where(data.weights > 0, data.target, 0), 1.0
-        scores = np.empty((n_outputs, n_rows), np.float32)
-        scores[:] = start[:, None]
+        scores = np.zeros((n_outputs, n_rows), np.float32)
         self._offset = 0.0
         if settings.loss.link == "identity":
-            self._offset, scores[:] = float(start[0]), 0
+            self._offset = float(start[0])
             halves = np.where(data.weights > 0, target / 2 - self._offset / 2, 0)
             self.scale = power_of_two_below(np.abs(halves).max())
             target = halves / self.scale * 2
+        else:
+            scores[:] = start[:, None]
         derivatives = np.empty((2, n_outputs + settings.shared_trees, n_rows), np.float32)
         self._problem = Problem(
             target=target.astype(np.float32),
@@ -105,8 +106,10 @@ class Booster:
         """[rows, outputs]"""
         return self._problem.scores.take(rows, axis=1).T.astype(np.float64) * self.scale + self._offset
 
-    def trees(self) -> list[Trees]:
-        return self._harvests
+    def trees(self, n_rounds: int) -> list[Trees]:
+        """Up to a round at which a call of `advance` ended."""
+        ends = np.cumsum([len(harvest.sizes) for harvest in self._harvests])
+        return self._harvests[: np.searchsorted(ends, n_rounds * self._trees_per_round) + 1]
 
     def advance(self, n_rounds: int, threads: int) -> None:
         if self.settings.loss.refits_leaves:

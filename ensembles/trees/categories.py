@@ -15,6 +15,7 @@ from ensembles.trees.types import Bytes
 FEW_LEVELS = 16
 _FOLDS = 8
 _MAX_AXES = 4
+_COARSE_BINS = 16
 
 
 class Encoded(NamedTuple):
@@ -58,30 +59,29 @@ class CategoryEncoder:
         counts = sum_by(cells, self._weights, (_FOLDS + 1) * n_entries).reshape(-1, n_entries)
         counts[:, 0] = 0
         level_counts = counts.sum(axis=0)
-        sample = cells[self._sample]
-        max_bins = min(2 * n_entries, MAX_BINS)
-        statistics: list[Floats] = [np.tile(level_counts, (_FOLDS + 1, 1))]
-        if level_counts.any():
-            targets = self._projected_targets(entries, level_counts)
-            statistics += [self._cross_fitted_means(target, cells, counts) for target in targets]
-        encoded = []
-        for statistic, n_bins in zip(statistics, [15] + [max_bins] * _MAX_AXES, strict=False):
-            (edges,) = find_edges(statistic.ravel()[sample, None], np.zeros(1, np.int64), n_bins)
-            tables = np.searchsorted(edges, statistic).astype(np.float64) + 1
-            encoded.append(_encoded(source, tables[-1], tables, cells))
+        frequencies = np.tile(level_counts, (_FOLDS + 1, 1))
+        encoded = [self._binned(source, frequencies, cells, _COARSE_BINS)]
+        for target in self._projected_targets(entries, level_counts) if level_counts.any() else []:
+            weighted = target * self._weights
+            sums = sum_by(cells, weighted, counts.size).reshape(counts.shape)
+            sums[:, 0] = 0
+            level_sums = sums.sum(axis=0)
+            prior_rows = _prior_strength(
+                level_sums, level_counts, float(weighted @ np.where(entries, target, 0))
+            )
+            means = (level_sums - sums) / (np.maximum(level_counts - counts, 0) + prior_rows)
+            # Fine bins let trees tell the folds apart, and a fold's statistic is low where its own targets
+            # are high. So only means that are precise, from little noise or many rows, get them.
+            precision = max(_COARSE_BINS / prior_rows**0.5, level_counts.sum() / n_entries / 8)
+            encoded.append(
+                self._binned(source, means, cells, int(np.clip(precision, _COARSE_BINS, MAX_BINS)))
+            )
         return encoded
 
-    def _cross_fitted_means(self, target: Floats, cells: Integers, counts: Floats) -> Floats:
-        """[folds + 1, levels]: each level's mean over the other folds, shrunk towards the overall mean."""
-        weighted = target * self._weights
-        sums = sum_by(cells, weighted, counts.size).reshape(counts.shape)
-        sums[:, 0] = 0
-        level_sums, level_counts = sums.sum(axis=0), counts.sum(axis=0)
-        prior_rows = _prior_strength(
-            level_sums, level_counts, float(weighted @ target) / len(self._data.active)
-        )
-        means: Floats = (level_sums - sums) / (np.maximum(level_counts - counts, 0) + prior_rows)
-        return means
+    def _binned(self, source: int, statistic: Floats, cells: Integers, n_bins: int) -> Encoded:
+        (edges,) = find_edges(statistic.ravel()[cells[self._sample], None], np.zeros(1, np.int64), n_bins)
+        tables = np.searchsorted(edges, statistic).astype(np.float64) + 1
+        return _encoded(source, tables[-1], tables, cells)
 
     def _projected_targets(self, entries: Integers, counts: Floats) -> list[Floats]:
         """The centred target; for many classes, the contrasts between them that tell most about the level."""
@@ -146,11 +146,11 @@ def _main_axes(sums: Floats, counts: Floats) -> Floats:
     return axes[:, ::-1][:, : min(sums.shape[1] - 1, _MAX_AXES)]
 
 
-def _prior_strength(sums: Floats, counts: Floats, variance: float) -> float:
+def _prior_strength(sums: Floats, counts: Floats, squares: float) -> float:
     """How many rows the overall mean is worth: the variance within levels over that between them."""
     seen = counts > 0
     total, n_levels = counts.sum(), seen.sum()
     explained = (sums[seen] ** 2 / counts[seen]).sum()
-    within = max(variance * total - explained, 0) / max(total - n_levels, 1)
+    within = max(squares - explained, 0) / max(total - n_levels, 1)
     between = (explained - (n_levels - 1) * within) / max(total - counts @ counts / total, 1)
     return float(np.clip(within / between, 1e-9, 100)) if between > 0 else 100.0

@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from ensembles.arrays import Floats
+from ensembles.arrays import Floats, for_kernel
+from ensembles.compiled import kernel
 from ensembles.trees import gradients
 
 Link = Literal["identity", "log", "logit", "half_logit", "softmax"]
@@ -13,23 +14,34 @@ Link = Literal["identity", "log", "logit", "half_logit", "softmax"]
 _SMALLEST_SHARE = 1e-12
 
 
-def outputs_from_scores(scores: Floats, link: Link) -> Floats:
-    """Scores are [rows, 1], or [rows, classes] for softmax. They may be overwritten."""
+def outputs_from_scores(scores: Floats, link: Link, start: Floats | None = None) -> Floats:
+    """Scores are [rows, 1], or [rows, classes] for softmax. `start` is added to them first."""
+    start = np.zeros(scores.shape[1]) if start is None else start
     if link == "identity":
-        return scores
+        return scores + start
     if link == "log":
-        np.exp(np.minimum(scores, 700), out=scores)
-        return scores
-    if link != "softmax":
-        odds_against: Floats = np.exp(np.minimum(scores * _AGAINST[link], 700))
-        return 1 / (1 + odds_against)
-    scores -= scores.max(axis=1, keepdims=True)
-    np.exp(scores, out=scores)
-    scores /= scores.sum(axis=1, keepdims=True)
-    return scores
+        means: Floats = np.exp(np.minimum(scores + start, 700))
+        return means
+    probabilities = np.empty((len(scores), max(len(start), 2)))
+    _softmax(for_kernel(scores), start, 2.0 if link == "half_logit" else 1.0, probabilities)
+    return probabilities
 
 
-_AGAINST = {"logit": np.array([1.0, -1.0]), "half_logit": np.array([2.0, -2.0])}
+@kernel
+def _softmax(scores: Floats, start: Floats, factor: float, probabilities: Floats) -> None:
+    """Of two classes, the first has no score of its own."""
+    n_unscored = probabilities.shape[1] - len(start)
+    for row in range(len(scores)):
+        out, top, total = probabilities[row], 0.0 if n_unscored else -np.inf, 0.0
+        out[0] = 0
+        for k in range(len(start)):
+            out[n_unscored + k] = factor * (scores[row, k] + start[k])
+            top = max(top, out[n_unscored + k])
+        for k in range(len(out)):
+            out[k] = np.exp(out[k] - top)
+            total += out[k]
+        for k in range(len(out)):
+            out[k] /= total
 
 
 def weighted_quantile(values: Floats, weights: Floats, level: float) -> float:

@@ -16,7 +16,6 @@ BLOCK = 1024
 """The most rows that `locate` takes at once."""
 
 _LANES = 32
-_MAX_SWEPT_NODES = 255
 
 
 class Split(NamedTuple):
@@ -56,7 +55,8 @@ def locate(
     columns: Bytes, first_row: int, tree: Words, symmetric: bool, narrow: Bytes, positions: Indices
 ) -> None:
     """Find the leaves of consecutive rows in one tree. `narrow` is scratch space for a block of rows."""
-    if len(tree) > _MAX_SWEPT_NODES:
+    first_leaf = len(tree) // 2 if symmetric else 0
+    if len(tree) - first_leaf > 256:
         for lane in range(0, len(positions), _LANES):
             _walk_rows(columns, first_row + lane, tree, positions[lane : lane + _LANES])
         return
@@ -67,7 +67,7 @@ def locate(
     else:
         _sweep_nodes(columns, first_row, tree, narrow)
     for i in range(len(positions)):
-        positions[i] = narrow[i]
+        positions[i] = first_leaf + narrow[i]
 
 
 @inline
@@ -85,12 +85,13 @@ def _sweep_nodes(columns: Bytes, first_row: int, tree: Words, positions: Bytes) 
 
 @inline
 def _sweep_levels(columns: Bytes, first_row: int, tree: Words, positions: Bytes) -> None:
+    """Counts positions from the first leaf."""
     first_of_level = 0
     while 2 * first_of_level + 2 < len(tree):
         node = tree[first_of_level]
         bins = columns[column_of(node), first_row:]
         for i in range(len(positions)):
-            positions[i] = u8(2 * positions[i] + 1 + u8(goes_right(node, bins[i])))
+            positions[i] = u8(2 * positions[i] + u8(goes_right(node, bins[i])))
         first_of_level = 2 * first_of_level + 1
 
 

@@ -1,0 +1,1 @@
+"""What `auto` tries, and how it blends what it tried."""
