@@ -4,9 +4,13 @@
 >>> predictor.predict([{"amount": 1200, "purpose": "car"}]).predictions
 """
 
+from ensembles.analysis.attribution.explainer import Scale
+from ensembles.analysis.evaluation import Comparison, Evaluation
+from ensembles.analysis.report import Report
 from ensembles.context import Monitor, available_cores
 from ensembles.dataset import Label, Task
 from ensembles.errors import Cancelled, InputError, TooLargeError
+from ensembles.explanation import Explanation
 from ensembles.learner import Learner
 from ensembles.methods.adaboost import AdaBoost
 from ensembles.methods.bagging import Bagging
@@ -36,6 +40,9 @@ __all__ = [
     "Bagging",
     "Cancelled",
     "Committee",
+    "Comparison",
+    "Evaluation",
+    "Explanation",
     "GradientBoosting",
     "GrowingNet",
     "InputError",
@@ -51,6 +58,8 @@ __all__ = [
     "Prediction",
     "Predictor",
     "RandomForest",
+    "Report",
+    "Scale",
     "Task",
     "TooLargeError",
     "TrainingSpec",

@@ -1,13 +1,14 @@
 """An answer, in the user's own labels."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ensembles.arrays import Floats, Integers
+from ensembles.arrays import Floats, Integers, Mask
 from ensembles.dataset import Label
 
 
@@ -23,6 +24,10 @@ class Prediction:
     """[rows, members]: each member's value, or its position in `classes`."""
     extras: dict[str, NDArray[Any]]
     warnings: list[str]
+    intervals: Floats | None = None
+    """[rows, 2]: the low and the high end."""
+    in_set: Mask | None = None
+    """[rows, classes]"""
 
     @property
     def predictions(self) -> list[Label] | Floats:
@@ -41,6 +46,12 @@ class Prediction:
             return self.member_outputs
         return list(np.array(self.classes, dtype=object)[self.member_outputs].tolist())
 
+    @property
+    def sets(self) -> list[list[Label]] | None:
+        if self.in_set is None:
+            return None
+        return [list(compress(self.classes, row)) for row in self.in_set.tolist()]
+
     def to_dict(self) -> dict[str, Any]:
         """JSON values and C-contiguous arrays."""
         answer: dict[str, Any] = {"predictions": self.predictions}
@@ -48,6 +59,10 @@ class Prediction:
             answer["classes"], answer["probabilities"] = self.classes, self.outputs
         if self.member_outputs is not None:
             answer["members"] = self.members
+        if self.intervals is not None:
+            answer["intervals"] = self.intervals
+        if self.in_set is not None:
+            answer["sets"] = self.sets
         answer.update(self.extras, warnings=self.warnings)
         return answer
 
@@ -62,4 +77,11 @@ class Prediction:
             columns[f"probability_{label}"] = pl.Series(chances)
         if self.member_outputs is not None:
             columns |= {f"member_{index}": labelled(own) for index, own in enumerate(self.member_outputs.T)}
+        if self.intervals is not None:
+            columns["interval_low"], columns["interval_high"] = map(pl.Series, self.intervals.T)
+        if self.in_set is not None:
+            # No set is empty, so every row makes a group.
+            rows, positions = self.in_set.nonzero()
+            pairs = pl.DataFrame({"row": rows, "label": labelled(positions)})
+            columns["set"] = pairs.group_by("row", maintain_order=True).agg("label")["label"]
         return pl.DataFrame(columns | {name: pl.Series(values) for name, values in self.extras.items()})

@@ -10,11 +10,16 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from ensembles import archive
-from ensembles.analysis.metrics import measure
+from ensembles.analysis import evaluation
+from ensembles.analysis.evaluation import Comparison, Evaluation
+from ensembles.analysis.judging import compare, score
+from ensembles.analysis.record import Record
+from ensembles.analysis.report import Report, make_report
 from ensembles.arrays import Floats
 from ensembles.context import available_cores, map_threads, row_blocks
 from ensembles.dataset import Label, Task
 from ensembles.errors import InputError
+from ensembles.explanation import Explanation, explain
 from ensembles.methods.catalog import AnyLearner
 from ensembles.model import Aggregation, Answer, Density, Model, Names
 from ensembles.prediction import Prediction
@@ -38,6 +43,7 @@ class Predictor(Stored):
     """For two classes: the probability from which the second is predicted."""
     metrics: dict[str, str | int | float]
     """On held-out rows; empty without validation."""
+    record: Record
     warnings: tuple[str, ...]
 
     @property
@@ -60,14 +66,23 @@ class Predictor(Stored):
         aggregation: Aggregation | None = None,
         members: bool = False,
         threads: int | None = None,
+        interval: float | None = None,
     ) -> Prediction:
-        """Answer for a list of dicts, a DataFrame or a file's cells. Columns are matched by name."""
+        """Answer for a list of dicts, a DataFrame or a file's cells. Columns are matched by name.
+
+        `interval`, such as 0.9, adds intervals or sets of classes that hold the truth for that share of rows.
+        """
         matrix, warnings = self.inputs.encode(rows)
-        outputs, chosen = self.answer(matrix, aggregation, threads)
+        outputs, chosen = answer = self.answer(matrix, aggregation, threads)
         member_outputs = self._member_outputs(matrix) if members else None
-        return Prediction(
+        prediction = Prediction(
             outputs, self.labels, chosen, member_outputs, self.model.extras(matrix), list(warnings)
         )
+        if interval is not None:
+            is_usual = aggregation in (None, self.model.default_aggregation)
+            usual = answer if is_usual else self.answer(matrix, threads=threads)
+            prediction.intervals, prediction.in_set = self.record.cover(interval, matrix, usual, answer)
+        return prediction
 
     def answer(
         self, matrix: Floats, aggregation: Aggregation | None = None, threads: int | None = None
@@ -86,24 +101,30 @@ class Predictor(Stored):
             np.concatenate(winners) if winners else None,
         )
 
+    def explain(self, rows: Any, as_predicted: bool = False, threads: int | None = None) -> Explanation:
+        """Each column's contribution to each row's prediction.
+
+        Where the model is exact on another scale, such as log odds, `as_predicted` samples its own instead.
+        """
+        return explain(self, rows, as_predicted, threads or available_cores())
+
     def evaluate(self, data: Any) -> dict[str, float]:
         """Metrics on the rows of a table that have a target."""
-        table = as_table(data)
-        matrix = self.inputs.encode(table).matrix
-        if isinstance(self.model, Density):
-            log_density = self.model.log_density(matrix)[:, None]
-            return {
-                "rows": len(matrix),
-                **measure(self.task, log_density[:, 0], log_density, np.ones(len(matrix))),
-            }
-        target = self.target.encode(table)
-        rows = np.flatnonzero(~np.isnan(target))
-        if not len(rows):
-            raise InputError(
-                "no_labelled_rows", f"No row has a value in {self.target.name!r} to compare with."
-            )
-        outputs, chosen = self.answer(matrix[rows])
-        return {"rows": len(rows), **measure(self.task, target[rows], outputs, np.ones(len(rows)), chosen)}
+        scored = score(self, as_table(data)).scored
+        return {"rows": len(scored), **scored.metrics()}
+
+    def assess(self, data: Any, threads: int | None = None) -> Evaluation:
+        """The same metrics with their confidence intervals, beside those of a constant."""
+        _, scored, warnings = score(self, as_table(data), threads)
+        return evaluation.evaluate(scored, self.record.baseline, warnings)
+
+    def compare(self, other: "Predictor", data: Any, threads: int | None = None) -> Comparison:
+        """Whether this model is better than the other on a table, by more than noise."""
+        return compare(self, other, as_table(data), threads)
+
+    def report(self, data: Any = None, threads: int | None = None) -> Report:
+        """Diagnostics. Importance needs `data`: new labelled rows or, more slowly, the training table."""
+        return make_report(self, None if data is None else as_table(data), threads or available_cores())
 
     def to_bytes(self) -> bytes:
         return archive.pack(self)
@@ -116,6 +137,7 @@ class Predictor(Stored):
             outputs = predictor.answer(predictor._blank_rows()).outputs
             predictor.model.extras(predictor._blank_rows())
             predictor.details()
+            predictor.record.check(predictor.target, predictor.inputs.features)
         except (ArithmeticError, LookupError, TypeError, ValueError) as error:
             raise archive.invalid_file(f"it cannot predict: {error}") from error
         is_density = isinstance(predictor.model, Density)

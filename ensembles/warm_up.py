@@ -6,6 +6,8 @@ from contextlib import ExitStack
 import numpy as np
 from filelock import FileLock, Timeout
 
+from ensembles.analysis.attribution.explainer import Explainer
+from ensembles.analysis.columns import Columns
 from ensembles.compiled import cache_folder
 from ensembles.context import Context
 from ensembles.dataset import Dataset, Feature, Inputs, Task
@@ -51,3 +53,4 @@ def _exercise(learner: Learner) -> None:
         else learner.fit(data, context)
     )
     model.predict(matrix)
+    Explainer(model, Columns.of(features), matrix[:1], as_predicted=False).contributions(matrix[:1])
