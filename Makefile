@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-LOCK := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
+LOCK_OPTIONS := --quiet --universal --python-version 3.11 --no-header --no-annotate
+LOCK := $(BIN)/uv pip compile pyproject.toml $(LOCK_OPTIONS)
 
-.PHONY: run test test-slow lint format benchmark-env lock
+.PHONY: run test test-slow test-protocols lint format benchmark-env lock
 
 # Start the service. Options go in ARGS: make run ARGS="--port 9000"
 run: $(VENV)/run.installed
@@ -18,6 +19,10 @@ test: $(VENV)/test.installed
 test-slow: $(VENV)/ci.installed
 	$(BIN)/pytest tests/slow $(ARGS)
 
+# Other projects' clients against /v2 and /invocations. Their pins need an environment of their own.
+test-protocols: $(VENV)/test.installed .venv-protocols/installed
+	$(BIN)/pytest tests/protocols $(ARGS)
+
 lint: $(VENV)/ci.installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -31,13 +36,14 @@ format: $(VENV)/ci.installed
 # The peers that the benchmarks run beside.
 benchmark-env: $(VENV)/benchmark.installed
 
-# Keeps the versions that still fit; make lock ARGS=--upgrade moves them on. All four files agree.
+# Keeps the versions that still fit; make lock ARGS=--upgrade moves them on. The first four files agree.
 lock: $(BIN)/python
 	$(BIN)/python -m pip install --quiet uv
 	$(LOCK) --group ci $(ARGS) -o requirements/ci.txt
 	$(LOCK) --group benchmark $(ARGS) -c requirements/ci.txt -o requirements/benchmark.txt
 	$(LOCK) --group test -c requirements/ci.txt -o requirements/test.txt
 	$(LOCK) -c requirements/ci.txt -o requirements/run.txt
+	$(BIN)/uv pip compile --group protocols $(LOCK_OPTIONS) $(ARGS) -o requirements/protocols.txt
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit("Comitia needs Python 3.11 or later: set PYTHON." * (sys.version_info < (3, 11)) or 0)'
@@ -46,4 +52,9 @@ $(BIN)/python:
 $(VENV)/%.installed: requirements/%.txt pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --disable-pip-version-check --progress-bar off -r $<
 	$(BIN)/python -m pip install --disable-pip-version-check --quiet --no-deps --editable .
+	touch $@
+
+.venv-protocols/installed: requirements/protocols.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --disable-pip-version-check --progress-bar off -r $<
 	touch $@

@@ -7,11 +7,21 @@ class ServiceError(Exception):
     """`code` is stable, and `detail` names the cause and what to do."""
 
     status: ClassVar[int] = 500
+    headers: ClassVar[dict[str, str]] = {}
 
     def __init__(self, code: str, detail: str) -> None:
         super().__init__(code, detail)
         self.code = code
         self.detail = detail
+
+
+class Unauthorized(ServiceError):
+    status = 401
+    headers: ClassVar = {"WWW-Authenticate": "Bearer"}
+
+
+class Forbidden(ServiceError):
+    status = 403
 
 
 class NotFound(ServiceError):
@@ -34,5 +44,11 @@ class Invalid(ServiceError):
     status = 422
 
 
+class TooManyRequests(ServiceError):
+    status = 429
+    headers: ClassVar = {"Retry-After": "5"}
+
+
 class Unavailable(ServiceError):
     status = 503
+    headers: ClassVar = {"Retry-After": "1"}

@@ -46,7 +46,7 @@ def problem(status: int, code: str, detail: str, headers: Mapping[str, str] | No
 def problem_for(error: Exception) -> Response:
     match error:
         case ServiceError():
-            return problem(error.status, error.code, error.detail)
+            return problem(error.status, error.code, error.detail, error.headers)
         case InputError():
             return problem(413 if isinstance(error, TooLargeError) else 422, error.code, error.message)
         case RequestValidationError():
