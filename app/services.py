@@ -9,6 +9,7 @@ from .changes import Topic
 from .database import Database
 from .datasets.service import Datasets
 from .jobs.service import Jobs
+from .models.analyses import Analyses
 from .models.cache import ModelCache
 from .models.service import Models
 from .predictions.service import Predictions
@@ -25,6 +26,7 @@ class Services:
     datasets: Datasets
     jobs: Jobs
     models: Models
+    analyses: Analyses
     predictions: Predictions
 
 
@@ -40,7 +42,8 @@ def open_services(settings: Settings) -> Iterator[Services]:
             database.changes.subscription(Topic.MODELS, cache.refresh),
         ):
             jobs = Jobs(database, datasets, cache, Queue(database))
-            models = Models(database, blobs, cache, datasets)
+            models = Models(database, blobs, cache)
+            analyses = Analyses(settings, database, blobs, cache, datasets)
             predictions = Predictions(settings, cache)
             database.changes.start()
-            yield Services(settings, database, blobs, cache, datasets, jobs, models, predictions)
+            yield Services(settings, database, blobs, cache, datasets, jobs, models, analyses, predictions)

@@ -13,6 +13,7 @@ from ensembles.errors import Cancelled, InputError, TooLargeError
 from ensembles.explanation import Explanation
 from ensembles.learner import Learner
 from ensembles.methods.adaboost import AdaBoost
+from ensembles.methods.auto import Auto
 from ensembles.methods.bagging import Bagging
 from ensembles.methods.catalog import LEARNERS, AnyLearner
 from ensembles.methods.committee import Committee
@@ -37,6 +38,7 @@ __all__ = [
     "AdaBoost",
     "Aggregation",
     "AnyLearner",
+    "Auto",
     "Bagging",
     "Cancelled",
     "Committee",

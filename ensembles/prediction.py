@@ -69,19 +69,19 @@ class Prediction:
     def to_frame(self) -> pl.DataFrame:
         labels = pl.Series(self.classes, strict=False)
 
-        def labelled(values: NDArray[Any]) -> pl.Series:
-            return labels.gather(values) if self.classes else pl.Series(values)
+        def labelled(name: str, values: NDArray[Any]) -> pl.Series:
+            return labels.gather(values).alias(name) if self.classes else pl.Series(name, values)
 
-        columns = {"prediction": labelled(self.outputs[:, 0] if self.chosen is None else self.chosen)}
-        for label, chances in zip(labels.cast(pl.String), self.outputs.T, strict=False):
-            columns[f"probability_{label}"] = pl.Series(chances)
+        columns = [labelled("prediction", self.outputs[:, 0] if self.chosen is None else self.chosen)]
+        for label, chances in zip(labels.cast(pl.String).to_list(), self.outputs.T, strict=False):
+            columns.append(pl.Series(f"probability_{label}", chances))
         if self.member_outputs is not None:
-            columns |= {f"member_{index}": labelled(own) for index, own in enumerate(self.member_outputs.T)}
+            columns += [labelled(f"member_{index}", own) for index, own in enumerate(self.member_outputs.T)]
         if self.intervals is not None:
-            columns["interval_low"], columns["interval_high"] = map(pl.Series, self.intervals.T)
+            columns += map(pl.Series, ("interval_low", "interval_high"), self.intervals.T)
         if self.in_set is not None:
             # No set is empty, so every row makes a group.
             rows, positions = self.in_set.nonzero()
-            pairs = pl.DataFrame({"row": rows, "label": labelled(positions)})
-            columns["set"] = pairs.group_by("row", maintain_order=True).agg("label")["label"]
-        return pl.DataFrame(columns | {name: pl.Series(values) for name, values in self.extras.items()})
+            pairs = pl.DataFrame([pl.Series("row", rows), labelled("set", positions)])
+            columns.append(pairs.group_by("row", maintain_order=True).agg("set")["set"])
+        return pl.DataFrame(columns + [pl.Series(name, values) for name, values in self.extras.items()])

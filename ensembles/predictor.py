@@ -31,7 +31,8 @@ MAX_ANSWER_VALUES = 200_000_000
 
 # A block's bins and sums stay in the processor's cache while every tree passes over them.
 _BLOCK_ROWS = 8_000
-_MIN_ROWS_PER_THREAD = 500
+# With less to do, a thread costs more than it saves.
+_MIN_NANOSECONDS_PER_THREAD = 2e6
 
 
 class Predictor(Stored):
@@ -89,10 +90,11 @@ class Predictor(Stored):
     ) -> Answer:
         """For encoded rows. For classes, the winners are always filled in."""
         aggregation = aggregation or self.model.default_aggregation
-        if len(matrix) < 2 * _MIN_ROWS_PER_THREAD:
+        worthwhile_threads = int(len(matrix) * self._row_cost / _MIN_NANOSECONDS_PER_THREAD)
+        if worthwhile_threads < 2 and len(matrix) <= _BLOCK_ROWS:
             return self._answer_block(matrix, aggregation)
         _refuse_huge_answer(len(matrix) * len(self.labels))
-        threads = min(threads or available_cores(), len(matrix) // _MIN_ROWS_PER_THREAD)
+        threads = max(min(threads or available_cores(), worthwhile_threads), 1)
         blocks = row_blocks(len(matrix), min(_BLOCK_ROWS, -(-len(matrix) // threads)))
         answers = map_threads(lambda block: self._answer_block(matrix[block], aggregation), blocks, threads)
         winners = [answer.winners for answer in answers if answer.winners is not None]
@@ -151,6 +153,10 @@ class Predictor(Stored):
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         return cls.from_bytes(Path(path).read_bytes())
+
+    @cached_property
+    def _row_cost(self) -> float:
+        return self.model.cost()
 
     def _answer_block(self, matrix: Floats, aggregation: Aggregation) -> Answer:
         outputs, winners = self.model.aggregate(matrix, aggregation)

@@ -31,8 +31,9 @@ def train(
     learner = plan(table, spec).learner
     prepared = prepare_as(spec, table)
     dataset = prepared.data
+    seconds = spec.time_limit or math.inf
     context = Context(
-        spec.seed, threads or available_cores(), monitor or Monitor(), started + (spec.time_limit or math.inf)
+        spec.seed, threads or available_cores(), monitor or Monitor(), started + seconds, allowance=seconds
     )
     context.report(0.0)
     with one_blas_thread():

@@ -1,13 +1,25 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from anyio import to_thread
 from fastapi import Path, Query, Request, Response
 
-from ..names import Name
+from ..names import Name, Text
+from ..pages.report import report_page
 from ..paging import Page
-from ..web.bodies import BINARY, MODEL_BODY, receive_bytes
+from ..web.bodies import BINARY, MODEL_BODY, TEXT, receive_bytes
+from ..web.negotiation import negotiate
 from ..web.routing import Use, resource_router
-from .schemas import Alias, AliasTarget, Evaluation, EvaluationRequest, Model, ModelFilter
+from .schemas import (
+    Alias,
+    AliasTarget,
+    Comparison,
+    ComparisonRequest,
+    Evaluation,
+    EvaluationRequest,
+    Model,
+    ModelFilter,
+    Report,
+)
 
 router = resource_router("models")
 
@@ -18,6 +30,13 @@ NewName = Annotated[
     Name | None,
     Query(description="The model becomes this name's newest version. The default is a fresh name."),
 ]
+ReportDataset = Annotated[
+    Text | None,
+    Query(description="A labelled dataset that the model has not seen. The default is its training table."),
+]
+ReportFormat = Annotated[Literal["json", "html"] | None, Query(description="The default follows `Accept`.")]
+
+_REPORT_TYPES = {"application/json": "json", "text/html": "html"}
 
 
 @router.get("")
@@ -57,9 +76,34 @@ def download_model(model: Reference, use: Use) -> Response:
 
 
 @router.post("/{model}/evaluate")
-def evaluate_model(model: Reference, request: EvaluationRequest, use: Use) -> Evaluation:
-    """Metrics on a labelled dataset."""
-    return use.models.evaluate(model, request.dataset)
+async def evaluate_model(model: Reference, request: EvaluationRequest, use: Use) -> Evaluation:
+    """Metrics on a labelled dataset, with bootstrap confidence intervals, beside those of a constant."""
+    return await use.analyses.evaluate(model, request.dataset)
+
+
+@router.post("/{model}/compare")
+async def compare_models(model: Reference, request: ComparisonRequest, use: Use) -> Comparison:
+    """Whether this model is better than another on the same labelled rows, by more than noise."""
+    return await use.analyses.compare(model, request.other, request.dataset)
+
+
+@router.get("/{model}/report", response_model=Report, responses={200: {"content": {"text/html": TEXT}}})
+async def report_on_model(
+    model: Reference, request: Request, use: Use, dataset: ReportDataset = None, format: ReportFormat = None
+) -> Response:
+    """How good the model is and what drives it, as JSON or, in a browser, as a page with plots.
+
+    The first request fits the learner again on part of its table, which can take half a minute.
+    """
+    accept = request.headers.get("accept", "").encode("latin-1")
+    wanted = format or _REPORT_TYPES[negotiate(accept, tuple(_REPORT_TYPES))]
+    content = await use.analyses.report(model, dataset)
+    if wanted == "html":
+        response = await to_thread.run_sync(report_page, content)
+    else:
+        response = Response(content, media_type="application/json")
+    response.headers["Vary"] = "Accept"
+    return response
 
 
 @router.put("/{name}/aliases/{alias}")

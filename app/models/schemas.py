@@ -3,6 +3,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+import ensembles
 from ensembles import Label, Task
 from ensembles.tables import ColumnType
 
@@ -67,7 +68,23 @@ class EvaluationRequest(BaseModel):
     dataset: Text = Field(description="The id or name of a dataset that holds the target too.")
 
 
-class Evaluation(BaseModel):
+class ComparisonRequest(EvaluationRequest):
+    other: Text = Field(description="A reference to another model of the same target, such as `apples:1`.")
+
+
+class _Judged(BaseModel):
     model: str
     dataset: str
-    metrics: dict[str, Any]
+
+
+class Evaluation(ensembles.Evaluation, _Judged):
+    pass
+
+
+class Comparison(ensembles.Comparison, _Judged):
+    other: str
+
+
+class Report(ensembles.Report):
+    model: str
+    dataset: str | None = Field(description="The table that was used, if any.")

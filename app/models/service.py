@@ -6,23 +6,21 @@ from sqlalchemy.orm import Session
 from ..blobs import Blobs
 from ..changes import Topic
 from ..database import Database
-from ..datasets.service import Datasets
 from ..errors import Conflict, Invalid, NotFound
 from ..names import fresh_model_name, new_id
 from ..paging import Page
 from . import registry
 from .cache import ModelCache, open_model
 from .description import describe
-from .schemas import Alias, Evaluation, Model, ModelFilter
-from .tables import AliasRow, ModelRow, model_blob
+from .schemas import Alias, Model, ModelFilter
+from .tables import AliasRow, ModelRow, model_blob, report_blob
 
 
 class Models:
-    def __init__(self, database: Database, blobs: Blobs, cache: ModelCache, datasets: Datasets) -> None:
+    def __init__(self, database: Database, blobs: Blobs, cache: ModelCache) -> None:
         self._database = database
         self._blobs = blobs
         self._cache = cache
-        self._datasets = datasets
 
     def create(self, content: bytes, name: str | None) -> Model:
         description = describe(open_model(content))
@@ -44,12 +42,6 @@ class Models:
         with self._database.read() as session:
             return _views(session, [registry.resolve(session, reference)])[0]
 
-    def evaluate(self, reference: str, dataset: str) -> Evaluation:
-        served = self._cache.fetch(reference)
-        dataset_id = self._datasets.get(dataset).id
-        metrics = served.predictor.evaluate(self._datasets.load(dataset_id))
-        return Evaluation(model=served.reference, dataset=dataset_id, metrics=metrics)
-
     def delete(self, reference: str) -> None:
         with self._database.write(Topic.MODELS) as session:
             registry.begin_change(session)
@@ -62,6 +54,7 @@ class Models:
                 )
             session.delete(row)
         self._blobs.discard(model_blob(row.id))
+        self._blobs.discard(report_blob(row.id))
 
     def set_alias(self, name: str, alias: str, version: int) -> Alias:
         # The new version loads before any request is sent to it, and one that cannot load gets none.

@@ -48,5 +48,9 @@ class AliasRow(Base):
     model_id: Mapped[str] = mapped_column(ForeignKey(ModelRow.id), index=True)
 
 
+def report_blob(model_id: str) -> str:
+    return f"reports/{model_id}"
+
+
 def model_blob(model_id: str) -> str:
     return f"models/{model_id}"

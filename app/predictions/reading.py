@@ -3,11 +3,12 @@
 import re
 from typing import Any
 
+from pydantic import BaseModel
+
 from ensembles import InputError
-from ensembles.tables import Cells, Limits, parse_json, read_cells
+from ensembles.tables import Cells, Limits, ReadOptions, parse_json, read_cells
 
 from ..errors import Invalid
-from .schemas import AnswerOptions, PredictionQuery
 
 Rows = list[dict[str, Any]] | Cells
 
@@ -15,9 +16,11 @@ _OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
 _OBJECT_PER_LINE = re.compile(rb"\}[ \t\r]*\n\s*\{")
 
 
-def read_request(body: bytes, query: PredictionQuery, limits: Limits) -> tuple[Rows, dict[str, Any]]:
-    """The rows, and those options of `Predictor.predict` that the caller has set."""
-    options = {name: getattr(query, name) for name in query.model_fields_set if name in _OPTION_NAMES}
+def read_request(
+    body: bytes, query: ReadOptions, known: type[BaseModel], limits: Limits
+) -> tuple[Rows, dict[str, Any]]:
+    """The rows, and those of the `known` options that the caller has set, in the query or in the body."""
+    options = {name: getattr(query, name) for name in query.model_fields_set if name in known.model_fields}
     envelope = _parse_envelope(body)
     if envelope is None:
         return read_cells(body, query, limits), options
@@ -25,11 +28,8 @@ def read_request(body: bytes, query: PredictionQuery, limits: Limits) -> tuple[R
     if type(rows) is not list or not {dict}.issuperset(map(type, rows)):
         raise Invalid("invalid_request", '`rows` must be a list of objects: {"rows": [{"column": "value"}]}.')
     if envelope:
-        options |= AnswerOptions.model_validate(envelope).model_dump(exclude_unset=True)
+        options |= known.model_validate(envelope).model_dump(exclude_unset=True)
     return rows, options
-
-
-_OPTION_NAMES = frozenset(AnswerOptions.model_fields)
 
 
 def _parse_envelope(body: bytes) -> dict[str, Any] | None:

@@ -5,7 +5,7 @@ import re
 from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -17,7 +17,14 @@ from ..web.bodies import BINARY, TABLE_BODY, TEXT, receive_bytes, receive_raw
 from ..web.negotiation import negotiate
 from ..web.problems import invalid_request, problem_for
 from ..web.routing import PREFIX, Use, resource_router
-from .schemas import Prediction, PredictionQuery, PredictionRequest
+from .schemas import (
+    Explanation,
+    ExplanationQuery,
+    ExplanationRequest,
+    Prediction,
+    PredictionQuery,
+    PredictionRequest,
+)
 from .service import JSON, Answer
 
 router = resource_router("models")
@@ -29,10 +36,6 @@ _MOST_WARNINGS_IN_HEADER = 8
 
 _Headers = list[tuple[bytes, bytes]]
 
-_REQUEST_BODY = {
-    "required": True,
-    "content": {JSON: {"schema": PredictionRequest.model_json_schema()}, **TABLE_BODY["content"]},
-}
 _RESPONSE: dict[str, Any] = {
     "model": Prediction,
     "content": {name: TEXT if name.startswith("text/") else BINARY for name in MEDIA_TYPES},
@@ -43,7 +46,12 @@ _RESPONSE: dict[str, Any] = {
 }
 
 
-@router.post("/{model}/predict", responses={200: _RESPONSE}, openapi_extra={"requestBody": _REQUEST_BODY})
+def _rows_or_file(request: type[BaseModel]) -> dict[str, Any]:
+    content = {JSON: {"schema": request.model_json_schema()}, **TABLE_BODY["content"]}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+@router.post("/{model}/predict", responses={200: _RESPONSE}, openapi_extra=_rows_or_file(PredictionRequest))
 async def predict(
     model: Reference, query: Annotated[PredictionQuery, Query()], request: Request, use: Use
 ) -> Response:
@@ -56,6 +64,18 @@ async def predict(
     body = await receive_bytes(request, use.settings.max_prediction_bytes)
     headers, content = await _answer(use, model, body, query, media_type)
     return Response(content, headers={name.decode(): value.decode() for name, value in headers})
+
+
+@router.post("/{model}/explain", response_model=Explanation, openapi_extra=_rows_or_file(ExplanationRequest))
+async def explain(
+    model: Reference, query: Annotated[ExplanationQuery, Query()], request: Request, use: Use
+) -> Response:
+    """Each column's contribution to each row's prediction, as Shapley values. The body may also be a file."""
+    body = await receive_bytes(request, use.settings.max_prediction_bytes)
+    try:
+        return Response(await use.predictions.explain(model, body, query), media_type=JSON)
+    except ValidationError as error:
+        raise invalid_request(error.errors()) from None
 
 
 class PredictionShortcut:

@@ -8,6 +8,7 @@ from starlette.types import ASGIApp
 from ..datasets import routes as datasets
 from ..jobs import routes as jobs
 from ..models import routes as models
+from ..pages import routes as pages
 from ..predictions import routes as predictions
 from ..services import Services
 from . import docs, problems
@@ -29,6 +30,7 @@ def create_app(services: Services, is_ready: Callable[[], bool]) -> ASGIApp:
     app.state.services = services
     for router in (datasets.router, jobs.router, predictions.router, models.router, health_router(is_ready)):
         app.include_router(router)
+    app.include_router(pages.router)
     problems.install(app)
     docs.install(app)
     return predictions.PredictionShortcut(app, services)

@@ -31,6 +31,7 @@ _PARAMETERS: dict[tuple[str, str], object] = {
     ("submit_job", "wait"): 60,
     **dict.fromkeys([("get_dataset", "dataset"), ("preview_dataset", "dataset")], _NAME),
     **{(name, "model"): _NAME for name in ("predict", "get_model", "download_model", "evaluate_model")},
+    **{(name, "model"): _NAME for name in ("explain", "compare_models", "report_on_model")},
     ("set_alias", "name"): _NAME,
     ("set_alias", "alias"): "production",
 }
@@ -81,6 +82,8 @@ def _add_examples(operations: dict[str, Any], schemas: dict[str, Any]) -> None:
     show("submit_job", "application/json", examples=_job_examples(schemas))
     show("predict", "application/json", example={"rows": [_ROW]})
     show("predict", "text/csv", example="".join(table.splitlines(keepends=True)[:4]))
+    show("explain", "application/json", example={"rows": [_ROW]})
+    show("compare_models", "application/json", example={"dataset": _NAME, "other": f"{_NAME}:1"})
     show("evaluate_model", "application/json", example={"dataset": _NAME})
 
 

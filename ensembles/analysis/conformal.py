@@ -147,10 +147,11 @@ class Intervals(Stored):
     def at(self, level: float, matrix: Floats, predictions: Floats) -> tuple[Floats, Floats]:
         multiple = self.quantiles.at(level)
         if multiple is None:
+            highest = np.floor(self.quantiles.levels[-1] * 1e4) / 1e4
             raise InputError(
                 "too_few_rows",
                 f"This model had too few held-out rows to promise a coverage of {level}. Ask for an "
-                f"`interval` of {np.floor(self.quantiles.levels[-1] * 1e4) / 1e4:g} at most, or train on more rows.",
+                f"`interval` of {highest:g} at most, or train on more rows.",
             )
         with np.errstate(over="ignore"):
             reach = multiple * (self.difficulty.of(matrix, predictions) if self.difficulty else 1.0)

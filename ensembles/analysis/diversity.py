@@ -11,7 +11,7 @@ import numpy as np
 
 from ensembles import archive
 from ensembles.analysis.evaluation import Finding
-from ensembles.analysis.trials import LOSS_NAMES, Trial, count_rows, shares_of_rows
+from ensembles.analysis.exams import LOSS_NAMES, Exam, count_rows, shares_of_rows
 from ensembles.arrays import Floats, Integers
 from ensembles.dataset import Task
 from ensembles.methods.adaboost import Boosted
@@ -59,25 +59,25 @@ class Members(Finding):
     advice: str
 
 
-def members_of(trials: list[Trial], published: Model) -> Members | None:
+def members_of(exams: list[Exam], published: Model) -> Members | None:
     """None unless the members are fitted independently and averaged."""
     if not isinstance(published, Forest | Committee) or len(published.weights) < 2:
         return None
-    trials = _comparable(trials)
-    if not isinstance(trials[0].model, Forest | Committee) or (k := _size(trials[0].model)) < 2:
+    exams = _comparable(exams)
+    if not isinstance(exams[0].model, Forest | Committee) or (k := _size(exams[0].model)) < 2:
         return None
-    errors = np.concatenate([trial.errors(trial.model.member_outputs(trial.matrix)) for trial in trials])
-    shares = shares_of_rows(trials)
+    errors = np.concatenate([exam.errors(exam.model.member_outputs(exam.matrix)) for exam in exams])
+    shares = shares_of_rows(exams)
     own = np.einsum("i,imk,imk->m", shares, errors, errors)
     v, together = float(own.mean()), float(shares @ np.square(errors.mean(axis=1)).sum(axis=1))
     c, count = (k * together - v) / (k - 1), len(published.weights)
     sizes = np.union1d(_sizes_up_to(4 * count), [count])
-    rows = trials[0].matrix
+    rows = exams[0].matrix
     seconds = min(timeit.repeat(lambda: published.predict(rows), number=1, repeat=2))
     return Members(
         count=count,
-        metric=LOSS_NAMES[trials[0].task],
-        rows=count_rows(trials),
+        metric=LOSS_NAMES[exams[0].task],
+        rows=count_rows(exams),
         v=v,
         c=c,
         c_over_v=c / v if v else 1.0,
@@ -116,23 +116,23 @@ def _advice_on_members(v: float, c: float, count: int) -> str:
     return f"More members would not help: no number of them lowers the error by more than {gain:.1%}.{fewer}"
 
 
-def size_curve(trials: list[Trial]) -> SizeCurve | None:
-    if _size(trials[0].model) < 2:
+def size_curve(exams: list[Exam]) -> SizeCurve | None:
+    if _size(exams[0].model) < 2:
         return None
-    trials = _comparable(trials)
-    model, task = trials[0].model, trials[0].task
+    exams = _comparable(exams)
+    model, task = exams[0].model, exams[0].task
     count = _size(model)
     sizes = np.union1d(_sizes_up_to(count), [count // 2])
     # The shares of AdaBoost's vote are no probabilities.
     counts_mistakes = isinstance(model, Boosted) and task is Task.CLASSIFICATION
 
-    def losses(trial: Trial, outputs: Floats) -> Floats:
+    def losses(exam: Exam, outputs: Floats) -> Floats:
         if counts_mistakes:
-            return np.asarray(outputs.argmax(axis=1) != trial.target, np.float64)
-        return np.asarray(np.square(trial.errors(outputs)).sum(axis=1))
+            return np.asarray(outputs.argmax(axis=1) != exam.target, np.float64)
+        return np.asarray(np.square(exam.errors(outputs)).sum(axis=1))
 
-    by_row = np.hstack([[losses(trial, outputs) for outputs in _staged(trial, sizes)] for trial in trials])
-    shares = shares_of_rows(trials)
+    by_row = np.hstack([[losses(exam, outputs) for outputs in _staged(exam, sizes)] for exam in exams])
+    shares = shares_of_rows(exams)
     errors, halfway = by_row @ shares, int(np.searchsorted(sizes, count // 2))
     gains = by_row[halfway] - by_row[-1]
     noise = 2 * float(np.linalg.norm(shares * (gains - shares @ gains)))
@@ -154,16 +154,16 @@ def _advice_on_curve(halfway: float, final: float, noise: float) -> str:
     return "The second half of the members raised the error, so fewer would do better."
 
 
-def _staged(trial: Trial, sizes: Integers) -> Iterator[Floats]:
-    model = trial.model
+def _staged(exam: Exam, sizes: Integers) -> Iterator[Floats]:
+    model = exam.model
     if isinstance(model, BoostedTrees):
         rounds = np.arange(model.grove.n_trees) * _size(model) // model.grove.n_trees
         for size in sizes:
-            scores = model.start + model.grove.total(trial.matrix, (rounds < size).astype(np.float64))
+            scores = model.start + model.grove.total(exam.matrix, (rounds < size).astype(np.float64))
             yield outputs_from_scores(scores, model.link)
         return
     assert isinstance(model, Ensemble)
-    outputs = model.member_outputs(trial.matrix)
+    outputs = model.member_outputs(exam.matrix)
     if isinstance(model, Boosted) and model.n_classes:
         outputs = np.equal.outer(outputs.argmax(axis=2), np.arange(model.n_classes)).astype(np.float64)
     for size in sizes:
@@ -185,9 +185,9 @@ def _sizes_up_to(count: int) -> Integers:
     return np.unique(np.geomspace(1, count, _CURVE_POINTS).round().astype(np.int64))
 
 
-def _comparable(trials: list[Trial]) -> list[Trial]:
+def _comparable(exams: list[Exam]) -> list[Exam]:
     """Those with as many members as the first, on few enough rows to hold every member's outputs."""
-    first = trials[0]
+    first = exams[0]
     count, n_outputs = max(_size(first.model), 1), first.model.predict(first.matrix[:1]).shape[1]
-    alike = [trial for trial in trials if _size(trial.model) == _size(first.model)]
-    return [trial.thinned(_MAX_MEMBER_OUTPUTS / (count * n_outputs * len(alike))) for trial in alike]
+    alike = [exam for exam in exams if _size(exam.model) == _size(first.model)]
+    return [exam.thinned(_MAX_MEMBER_OUTPUTS / (count * n_outputs * len(alike))) for exam in alike]

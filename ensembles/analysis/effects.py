@@ -4,8 +4,8 @@ import numpy as np
 
 from ensembles.analysis.columns import Columns
 from ensembles.analysis.evaluation import Finding
+from ensembles.analysis.exams import LOSS_NAMES, Exam, count_rows, shares_of_rows
 from ensembles.analysis.scored import outputs_of
-from ensembles.analysis.trials import LOSS_NAMES, Trial, count_rows, shares_of_rows
 from ensembles.arrays import Floats, Integers
 from ensembles.dataset import Label
 from ensembles.dense.scaling import thinned
@@ -45,17 +45,16 @@ class Dependence(Finding):
     """For each value, the mean outputs if all rows had it: one number, or each class's probability."""
 
 
-def permutation_importance(trials: list[Trial], columns: Columns) -> Importance:
-    affordable = _NANOSECONDS / (len(columns.names) * trials[0].model.cost())
-    trials = [trial.thinned(max(affordable, _MIN_ROWS) / len(trials)) for trial in trials]
-    n_rows, shares = count_rows(trials), shares_of_rows(trials)
+def permutation_importance(exams: list[Exam], columns: Columns) -> Importance:
+    affordable = _NANOSECONDS / (len(columns.names) * exams[0].model.cost())
+    exams = [exam.thinned(max(affordable, _MIN_ROWS) / len(exams)) for exam in exams]
+    n_rows, shares = count_rows(exams), shares_of_rows(exams)
     shuffles = int(np.clip(min(affordable, _SHUFFLED_ROWS) // n_rows, 1, _MAX_SHUFFLES))
-    plain = np.concatenate([trial.losses(trial.matrix) for trial in trials])
+    plain = np.concatenate([exam.losses(exam.matrix) for exam in exams])
     found, rng = [], np.random.default_rng(0)
     for column, name in enumerate(columns.names):
         rises = [
-            np.concatenate([_shuffled_losses(trial, columns.features(column), rng) for trial in trials])
-            - plain
+            np.concatenate([_shuffled_losses(exam, columns.features(column), rng) for exam in exams]) - plain
             for _ in range(shuffles)
         ]
         rise = np.mean(rises, axis=0)
@@ -63,15 +62,15 @@ def permutation_importance(trials: list[Trial], columns: Columns) -> Importance:
         error = float(np.linalg.norm(shares * (rise - mean)))
         found.append(ColumnImportance(column=name, importance=mean, standard_error=error))
     found.sort(key=lambda one: -one.importance)
-    return Importance(metric=LOSS_NAMES[trials[0].task], loss=shares @ plain, rows=n_rows, columns=found)
+    return Importance(metric=LOSS_NAMES[exams[0].task], loss=shares @ plain, rows=n_rows, columns=found)
 
 
-def _shuffled_losses(trial: Trial, features: slice, rng: np.random.Generator) -> Floats:
+def _shuffled_losses(exam: Exam, features: slice, rng: np.random.Generator) -> Floats:
     """In place, because copying a wide table for each of its columns would take quadratic time."""
-    original = trial.matrix[:, features].copy()
-    trial.matrix[:, features] = rng.permutation(original)
-    losses = trial.losses(trial.matrix)
-    trial.matrix[:, features] = original
+    original = exam.matrix[:, features].copy()
+    exam.matrix[:, features] = rng.permutation(original)
+    losses = exam.losses(exam.matrix)
+    exam.matrix[:, features] = original
     return losses
 
 

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from pydantic import ValidationError
 
 from ensembles.analysis import plots
 from ensembles.analysis.columns import Columns
@@ -15,10 +16,10 @@ from ensembles.analysis.effects import (
     permutation_importance,
 )
 from ensembles.analysis.evaluation import Evaluation, Finding, confidence_intervals, evaluate
+from ensembles.analysis.exams import MAX_TEST_ROWS, Exam, count_rows, twin_exams, twin_learner
 from ensembles.analysis.judging import score
 from ensembles.analysis.record import fingerprint
 from ensembles.analysis.scored import Scored
-from ensembles.analysis.trials import MAX_TEST_ROWS, Trial, count_rows, twin_trials
 from ensembles.context import Context
 from ensembles.dataset import Label, Task
 from ensembles.errors import InputError
@@ -46,7 +47,7 @@ class Report(Evaluation):
     task: Task
     target: str | None
     classes: list[Label] | None
-    method: str
+    learner: dict[str, Any]
     basis: Basis
     confusion_matrix: plots.Confusion | None = None
     roc: list[plots.Roc] | None = None
@@ -68,23 +69,23 @@ def make_report(predictor: "Predictor", table: Table | None, threads: int) -> Re
             source = "model" if table is None else "training_table"
             scored = predictor.record.held_out
             evaluation, quality = _from_validation(predictor)
-            trials, effects = _from_twins(predictor, table, threads)
+            exams, effects = _from_twins(predictor, table, threads)
         else:
             source, (matrix, scored, warnings) = "new_table", score(predictor, table, threads)
             evaluation = evaluate(scored, predictor.record.baseline, warnings)
-            whole = Trial(predictor.model, predictor.task, matrix, scored.target, scored.weights)
-            trials = [whole.thinned(MAX_TEST_ROWS)]
+            whole = Exam(predictor.model, predictor.task, matrix, scored.target, scored.weights)
+            exams = [whole.thinned(MAX_TEST_ROWS)]
             quality = f"The model's answers for the {len(scored):,} labelled rows of the given table."
-            effects = f"The model itself, on up to {count_rows(trials):,} rows of the given table."
+            effects = f"The model itself, on up to {count_rows(exams):,} rows of the given table."
         return Report(
             **dict(evaluation) | {"warnings": [*predictor.warnings, *evaluation.warnings]},
             task=predictor.task,
             target=predictor.target.name,
             classes=list(predictor.target.labels) or None,
-            method=predictor.learner.method,
+            learner=predictor.learner.model_dump(mode="json", exclude_none=True),
             basis=Basis(source=source, quality=quality, effects=effects),
             **(_plots(scored, predictor.labels) if scored else {}),
-            **_effects(predictor, trials),
+            **_effects(predictor, exams),
             details=predictor.details(),
         )
 
@@ -108,26 +109,28 @@ def _from_validation(predictor: "Predictor") -> tuple[Evaluation, str]:
     return evaluation, f"Predictions for {n_rows:,} rows that were held out in training ({route}).{sampled}"
 
 
-def _from_twins(predictor: "Predictor", table: Table | None, threads: int) -> tuple[list[Trial], str]:
+def _from_twins(predictor: "Predictor", table: Table | None, threads: int) -> tuple[list[Exam], str]:
     made_up = "Partial dependence uses rows made up from each column's quantiles."
     if table is None:
         return [], f"Importance and the members' errors need a table of labelled rows. {made_up}"
-    spec = predictor.record.spec.model_copy(update={"learner": predictor.learner})
+    spec = predictor.record.spec
     context = Context(spec.seed, threads)
     try:
-        learner, prepared = plan(table, spec).learner, prepare_as(spec, table)
+        learner = twin_learner(predictor.learner, predictor.model)
+        plan(table, spec.model_copy(update={"learner": learner}))
+        prepared = prepare_as(spec, table)
         if prepared.schema.features != predictor.inputs.features:
             raise InputError("table_changed", "This table begins like the training table, but differs later.")
-        trials, n_learnt = twin_trials(learner, prepared.data, context)
-    except InputError as error:
+        exams, n_learnt = twin_exams(learner, prepared.data, context)
+    except (InputError, ValidationError) as error:
         return [], f"The learner could not be fitted again on part of its table. {error} {made_up}"
-    if not trials:
+    if not exams:
         return [], f"The table has too few rows, groups or times to hold some out. {made_up}"
     hurried = ", and cut short by a time limit" if context.monitor.ran_out_of_time else ""
-    return trials, (
+    return exams, (
         f"The model has learnt from every row, so importance and the members' errors come from the same "
         f"learner, fitted again on {n_learnt:,} rows{hurried}, and judged on others: up to "
-        f"{count_rows(trials):,} in all. Partial dependence is that of the model itself."
+        f"{count_rows(exams):,} in all. Partial dependence is that of the model itself."
     )
 
 
@@ -143,17 +146,17 @@ def _plots(scored: Scored, labels: tuple[Label, ...]) -> dict[str, Any]:
     }
 
 
-def _effects(predictor: "Predictor", trials: list[Trial]) -> dict[str, Any]:
+def _effects(predictor: "Predictor", exams: list[Exam]) -> dict[str, Any]:
     model, columns = predictor.model, Columns.of(predictor.inputs.features)
     found: dict[str, Any] = {}
-    if trials:
-        importance = permutation_importance(trials, columns)
-        matrix = np.concatenate([trial.matrix for trial in trials])
+    if exams:
+        importance = permutation_importance(exams, columns)
+        matrix = np.concatenate([exam.matrix for exam in exams])
         ranked = [one.column for one in importance.columns]
         found = {
             "importance": importance,
-            "ensemble_size": size_curve(trials),
-            "members": members_of(trials, model),
+            "ensemble_size": size_curve(exams),
+            "members": members_of(exams, model),
         }
     else:
         matrix = predictor.record.background

@@ -15,7 +15,9 @@ from ensembles.context import Context
 from ensembles.dataset import Dataset, Inputs, Task
 from ensembles.dense.scaling import thinned
 from ensembles.learner import Learner
+from ensembles.methods.committee import Committee
 from ensembles.model import Model
+from ensembles.selection.selection import Selection
 from ensembles.splits import folds
 
 MAX_TEST_ROWS = 5000
@@ -28,14 +30,14 @@ _TWIN_SECONDS_LIMIT = 20
 
 
 @dataclass(frozen=True)
-class Trial:
+class Exam:
     model: Model
     task: Task
     matrix: Floats
     target: Floats
     weights: Floats
 
-    def thinned(self, count: float) -> "Trial":
+    def thinned(self, count: float) -> "Exam":
         rows = thinned(np.arange(len(self.target)), max(int(count), 1))
         return replace(self, matrix=self.matrix[rows], target=self.target[rows], weights=self.weights[rows])
 
@@ -55,32 +57,40 @@ class Trial:
 LOSS_NAMES = {Task.CLASSIFICATION: "brier", Task.REGRESSION: "mse", Task.DENSITY: "negative_log_density"}
 
 
-def twin_trials(learner: Learner, data: Dataset, context: Context) -> tuple[list[Trial], int]:
+def twin_learner(learner: Learner, model: Model) -> Learner:
+    """What `auto` chose stands in for it, so that a twin has the same members, and needs no search."""
+    if not isinstance(model, Selection):
+        return learner
+    members = [standing.learner for standing in model.leaderboard if standing.weight]
+    return Committee.model_validate({"members": members, "weights": model.weights.tolist()})
+
+
+def twin_exams(learner: Learner, data: Dataset, context: Context) -> tuple[list[Exam], int]:
     """A twin for as many folds as are needed and affordable, and the rows that one has learnt from."""
     size = min(len(data.active), _MAX_TWIN_ROWS)
     while size > _MIN_TWIN_ROWS and learner.work(data.shape._replace(n_rows=size)) > _TWIN_NANOSECONDS:
         size = size * 3 // 4
     data = _only(data, thinned(data.active, size))
     context = replace(context, deadline=time.monotonic() + _TWIN_SECONDS_LIMIT)
-    trials: list[Trial] = []
+    exams: list[Exam] = []
     # Under a time order, the last fold has the most to learn from.
     splits = folds(data, _FOLDS, context.rng())[::-1]
     affordable = max(int(_TWIN_NANOSECONDS // learner.work(data.shape)), 1)
     for key, (train, test) in enumerate(splits[:affordable]):
         twin = learner.fit(train, context.part(key))
-        trial = Trial(twin, data.task, data.matrix[test], data.target[test], data.weights[test])
-        trials.append(trial.thinned(MAX_TEST_ROWS))
-        if count_rows(trials) >= _ENOUGH_TEST_ROWS or context.out_of_time():
+        exam = Exam(twin, data.task, data.matrix[test], data.target[test], data.weights[test])
+        exams.append(exam.thinned(MAX_TEST_ROWS))
+        if count_rows(exams) >= _ENOUGH_TEST_ROWS or context.out_of_time():
             break
-    return trials, len(splits[0].train.active) if splits else 0
+    return exams, len(splits[0].train.active) if splits else 0
 
 
-def count_rows(trials: list[Trial]) -> int:
-    return sum(len(trial.target) for trial in trials)
+def count_rows(exams: list[Exam]) -> int:
+    return sum(len(exam.target) for exam in exams)
 
 
-def shares_of_rows(trials: list[Trial]) -> Floats:
-    weights = np.concatenate([trial.weights for trial in trials])
+def shares_of_rows(exams: list[Exam]) -> Floats:
+    weights = np.concatenate([exam.weights for exam in exams])
     return weights / float(weights.sum())
 
 

@@ -1,0 +1,1 @@
+"""The pages for a browser: rendered on the server, with no outside assets."""
