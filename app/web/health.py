@@ -1,30 +1,34 @@
-from collections.abc import Callable
-
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from ..errors import Unavailable
+from .policy import Access, open_to
+from .routing import Use
+
+router = APIRouter(prefix="/health", tags=["health"], generate_unique_id_function=lambda route: route.name)
 
 
 class Health(BaseModel):
     status: str
 
 
-def health_router(is_ready: Callable[[], bool]) -> APIRouter:
-    router = APIRouter(
-        prefix="/health", tags=["health"], generate_unique_id_function=lambda route: route.name
-    )
+@router.get("/live")
+@open_to(Access.PUBLIC)
+async def live() -> Health:
+    """Answers as soon as the process is up."""
+    return Health(status="live")
 
-    @router.get("/live")
-    async def live() -> Health:
-        """Answers as soon as the process is up."""
-        return Health(status="live")
 
-    @router.get("/ready")
-    async def ready() -> Health:
-        """Answers 200 once the kernels are warm, so that a request would be served at full speed."""
-        if not is_ready():
-            raise Unavailable("not_ready", "The server is warming up; a first start takes up to a minute.")
-        return Health(status="ready")
+@router.get("/warm")
+@open_to(Access.PUBLIC)
+async def warm(use: Use) -> Health:
+    """Answers 200 once the kernels are loaded. Loaded models then predict even if the stores are down."""
+    use.monitoring.require_warm()
+    return Health(status="warm")
 
-    return router
+
+@router.get("/ready")
+@open_to(Access.PUBLIC)
+async def ready(use: Use) -> Health:
+    """Answers 200 while any request would be served at full speed: warm, and with both stores answering."""
+    await use.monitoring.require_ready()
+    return Health(status="ready")
