@@ -20,16 +20,17 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 8000,
     workers: Annotated[int, typer.Option(min=0, help="Training workers; 0 for an API-only node.")] = 1,
+    processes: Annotated[int, typer.Option(min=1, help="API processes that share the port.")] = 1,
 ) -> None:
     """Start the API and its training workers."""
-    from .worker.supervisor import Supervisor
+    from .errors import ServiceError
+    from .launch import serve
 
-    settings = _load_settings()
-    # The workers start first, so that their imports overlap with the API's.
-    with Supervisor(settings, workers) as supervisor:
-        from .server import run
-
-        run(settings, host, port, supervisor)
+    try:
+        serve(_load_settings(), host, port, workers, processes)
+    except ServiceError as error:
+        typer.echo(error.detail, err=True)
+        raise typer.Exit(2) from None
 
 
 @main.command()

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Generic, NamedTuple, TypeVar
 
 from anyio import CapacityLimiter, to_thread
@@ -31,8 +32,8 @@ class Workload(NamedTuple):
 
 
 class Monitoring:
-    def __init__(self, database: Database, blobs: Blobs) -> None:
-        self.is_warm = False
+    def __init__(self, database: Database, blobs: Blobs, is_warm: Callable[[], bool]) -> None:
+        self._is_warm = is_warm
         self._database = database
         self._blobs = blobs
         self.has_database = _Probe("database", self._reach_database)
@@ -40,7 +41,7 @@ class Monitoring:
         self.workload = _Probe("database", self._read_workload)
 
     def require_warm(self) -> None:
-        if not self.is_warm:
+        if not self._is_warm():
             raise Unavailable("not_ready", "The server is warming up; a first start takes up to a minute.")
 
     async def require_ready(self) -> None:
@@ -57,7 +58,8 @@ class Monitoring:
         return True
 
     def _reach_blobs(self) -> bool:
-        self._blobs.check()
+        with suppress(FileNotFoundError):
+            self._blobs.get("absent")
         return True
 
     def _read_workload(self) -> Workload:
@@ -80,7 +82,9 @@ class _Probe(Generic[_Result]):
         self._asked_at = 0.0
 
     async def __call__(self) -> _Result | None:
-        if self._latest is None or (self._latest.done() and time.monotonic() - self._asked_at > _FRESH_SECONDS):
+        if self._latest is None or (
+            self._latest.done() and time.monotonic() - self._asked_at > _FRESH_SECONDS
+        ):
             self._latest, self._asked_at = asyncio.create_task(self._try()), time.monotonic()
         done, _ = await asyncio.wait([self._latest], timeout=_PATIENCE_SECONDS)
         return done.pop().result() if done else None

@@ -1,6 +1,6 @@
 """The services of one API process, wired together. Every face of the product calls these."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
@@ -12,6 +12,7 @@ from .jobs.service import Jobs
 from .models.analyses import Analyses
 from .models.cache import ModelCache
 from .models.service import Models
+from .monitoring import Monitoring
 from .predictions.service import Predictions
 from .settings import Settings
 from .worker.queue import Queue
@@ -28,10 +29,11 @@ class Services:
     models: Models
     analyses: Analyses
     predictions: Predictions
+    monitoring: Monitoring
 
 
 @contextmanager
-def open_services(settings: Settings) -> Iterator[Services]:
+def open_services(settings: Settings, is_warm: Callable[[], bool]) -> Iterator[Services]:
     with closing(Database(settings)) as database:
         database.migrate()
         blobs = Blobs(settings)
@@ -45,5 +47,8 @@ def open_services(settings: Settings) -> Iterator[Services]:
             models = Models(database, blobs, cache)
             analyses = Analyses(settings, database, blobs, cache, datasets)
             predictions = Predictions(settings, cache)
+            monitoring = Monitoring(database, blobs, is_warm)
             database.changes.start()
-            yield Services(settings, database, blobs, cache, datasets, jobs, models, analyses, predictions)
+            yield Services(
+                settings, database, blobs, cache, datasets, jobs, models, analyses, predictions, monitoring
+            )

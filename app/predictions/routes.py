@@ -15,6 +15,7 @@ from ..models.routes import Reference
 from ..services import Services
 from ..web.bodies import BINARY, TABLE_BODY, TEXT, receive_bytes, receive_raw
 from ..web.negotiation import negotiate
+from ..web.policy import Access, open_to
 from ..web.problems import invalid_request, problem_for
 from ..web.routing import PREFIX, Use, resource_router
 from .schemas import (
@@ -52,6 +53,7 @@ def _rows_or_file(request: type[BaseModel]) -> dict[str, Any]:
 
 
 @router.post("/{model}/predict", responses={200: _RESPONSE}, openapi_extra=_rows_or_file(PredictionRequest))
+@open_to(Access.PREDICTION)
 async def predict(
     model: Reference, query: Annotated[PredictionQuery, Query()], request: Request, use: Use
 ) -> Response:

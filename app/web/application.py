@@ -1,36 +1,37 @@
 """The ASGI application."""
 
-from collections.abc import Callable
 from importlib.metadata import version
 
 from starlette.types import ASGIApp
 
+from ..counters import Counters
 from ..datasets import routes as datasets
 from ..jobs import routes as jobs
 from ..models import routes as models
 from ..pages import routes as pages
 from ..predictions import routes as predictions
 from ..services import Services
-from . import docs, problems
-from .health import health_router
+from . import docs, health, metrics, problems, sign_in
+from .front import Front
+from .guard import Guard
+from .policy import RouteTable
 
 
-def create_app(services: Services, is_ready: Callable[[], bool]) -> ASGIApp:
-    """Middleware that must see every request wraps the result, because the shortcut bypasses FastAPI's."""
+def create_app(services: Services, counters: Counters) -> ASGIApp:
     app = docs.DocumentedApp(
         title="Comitia",
         version=version("comitia"),
         description=docs.DESCRIPTION,
+        openapi_url=None,
         docs_url=None,
         redoc_url=None,
         swagger_ui_oauth2_redirect_url=None,
         separate_input_output_schemas=False,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.services = services
-    for router in (datasets.router, jobs.router, predictions.router, models.router, health_router(is_ready)):
-        app.include_router(router)
-    app.include_router(pages.router)
+    for resource in (datasets, jobs, predictions, models, pages, health, metrics, sign_in, docs):
+        app.include_router(resource.router)
     problems.install(app)
-    docs.install(app)
-    return predictions.PredictionShortcut(app, services)
+    routes = RouteTable(app)
+    app.state.services, app.state.routes, app.state.counters = services, routes, counters
+    return Front(predictions.PredictionShortcut(app, services), routes, Guard(services.settings), counters)

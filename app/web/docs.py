@@ -2,14 +2,16 @@
 
 import copy
 from importlib.resources import files
-from typing import Any
+from typing import Any, Literal
 
-from fastapi import FastAPI
-from fastapi_swagger import patch_fastapi
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi.responses import FileResponse, JSONResponse
 
 from ensembles import LEARNERS, Task
 
 from . import problems
+from .policy import Access, open_to
 
 DESCRIPTION = """\
 Upload a table, train an ensemble, serve its predictions. To try it, open these three and press **Execute**:
@@ -37,9 +39,45 @@ _PARAMETERS: dict[tuple[str, str], object] = {
 }
 
 
-def install(app: FastAPI) -> None:
-    options = {"tryItOutEnabled": True, "displayRequestDuration": True, "validatorUrl": None}
-    patch_fastapi(app, title=app.title, swagger_ui_parameters=options)
+router = APIRouter(include_in_schema=False)
+
+
+def swagger_page(document_url: str, title: str) -> Response:
+    """Its links name no scheme or host, which a reverse proxy may change."""
+    return get_swagger_ui_html(
+        openapi_url=document_url,
+        title=title,
+        swagger_js_url="/swagger/swagger-ui-bundle.js",
+        swagger_css_url="/swagger/swagger-ui.css",
+        swagger_favicon_url="/swagger/favicon-32x32.png",
+        swagger_ui_parameters={"tryItOutEnabled": True, "displayRequestDuration": True, "validatorUrl": None},
+    )
+
+
+@router.get("/docs")
+@open_to(Access.PUBLIC)
+async def swagger_ui() -> Response:
+    return swagger_page("/openapi.json", "Comitia")
+
+
+@router.get("/swagger/{name}")
+@open_to(Access.PUBLIC)
+async def swagger_asset(
+    name: Literal["swagger-ui-bundle.js", "swagger-ui.css", "favicon-32x32.png"],
+) -> Response:
+    return FileResponse(str(files("fastapi_swagger.resources") / name))
+
+
+@router.get("/openapi.json")
+@open_to(Access.PUBLIC)
+def openapi_document(request: Request) -> Response:
+    return JSONResponse(request.app.openapi())
+
+
+def describe_keys(document: dict[str, Any]) -> None:
+    """This gives Swagger UI its **Authorize** button."""
+    document.setdefault("components", {})["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    document["security"] = [{"key": []}]
 
 
 class DocumentedApp(FastAPI):
@@ -53,6 +91,11 @@ class DocumentedApp(FastAPI):
             }
             _describe_problems(document["components"]["schemas"], operations)
             _add_examples(operations, document["components"]["schemas"])
+            if self.state.services.settings.has_keys:
+                describe_keys(document)
+                for route in self.state.routes.routes:
+                    if route.access is Access.PUBLIC and route.template in document["paths"]:
+                        document["paths"][route.template][route.method.lower()]["security"] = []
             self._document = document
         return self._document
 

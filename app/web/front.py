@@ -65,7 +65,8 @@ class Front:
             seconds = perf_counter() - started
             self._counters.count(route.position, status, seconds)
             # A line costs as much as a small prediction, and probes and scrapes would drown the rest.
-            if status >= 400 or route.access is Access.FULL or self._logs_all:
+            is_routine = status < 400 or (status == 503 and route.access is Access.PUBLIC)
+            if route.access is Access.FULL or not is_routine or self._logs_all:
                 _log(scope, route, status, seconds)
 
 
