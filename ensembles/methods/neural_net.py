@@ -50,8 +50,8 @@ class NeuralNet(Learner):
     """Adam's step size, which falls to zero at the end. By default 0.0004 √batch_size."""
     batch_size: int | None = Field(None, ge=1, le=8192)
     """Rows in a step. By default 32 to 256, growing with the table."""
-    weight_decay: float = Field(0.2, ge=0, le=1)
-    """Each step shrinks the weights by this share of the step size."""
+    weight_decay: float | None = Field(None, ge=0, le=1)
+    """Each step shrinks the weights by this share of the step size. By default 0.2, less from 10,000 rows."""
     dropout: float | None = Field(None, ge=0, le=0.9)
     """The share of hidden units left out of each step. By default 0.1 for classes and 0 for a number."""
     early_stopping: bool = True
@@ -120,13 +120,16 @@ class NeuralNet(Learner):
 
     def _settings(self, shape: Shape) -> Settings:
         batch_size, has_classes = self._batch_size(shape.n_rows), shape.task is Task.CLASSIFICATION
+        # Like any prior, the penalties fade as the rows grow.
+        fade = min(10_000 / shape.n_rows, 1.0)
         return Settings(
             batch_size,
             self.learning_rate_init or 0.0004 * math.sqrt(batch_size),
-            self.weight_decay,
+            0.2 * math.sqrt(fade) if self.weight_decay is None else self.weight_decay,
             (0.1 if has_classes else 0.0) if self.dropout is None else self.dropout,
             # The wider a table, the more of its columns are usually noise.
-            lasso=min(shape.n_features / 5000, 0.08),
+            lasso=min(shape.n_features / 5000, 0.08) * fade,
+            step_lasso=0.03 * fade,
         )
 
     def _batch_size(self, n_rows: int) -> int:

@@ -14,8 +14,6 @@ from ensembles.nets.kernels import Singles, descend
 from ensembles.nets.network import Network
 
 _EMBEDDING_SPEED = 2.0
-# Steps between quantiles must earn their place: left free, they overfit a smooth function.
-_STEP_LASSO = 0.03
 _MASK_STARTS = 4096
 # The average rests mostly on the last 1 / _RECENCY of the steps so far.
 _RECENCY = 4
@@ -27,6 +25,8 @@ class Settings(NamedTuple):
     weight_decay: float
     dropout: float
     lasso: float
+    step_lasso: float
+    """On top of that for steps between quantiles: left free, they overfit a smooth function."""
 
 
 class Descent:
@@ -39,7 +39,7 @@ class Descent:
         # The steps start at zero, and the other inputs make up for their variance.
         self._first_layer[design.is_step] = 0
         self._first_layer[:] *= np.sqrt((len(design.is_step) + 1) / (np.sum(~design.is_step) + 1))
-        self._lasso = settings.lasso + _STEP_LASSO * design.is_step
+        self._lasso = settings.lasso + settings.step_lasso * design.is_step
         self.average = deepcopy(network)
         self.steps = 0
         self._moments = np.zeros((2, len(network.weights)), np.float32)
