@@ -11,6 +11,7 @@ from ensembles.context import Monitor, available_cores
 from ensembles.dataset import Label, Task
 from ensembles.errors import Cancelled, InputError, TooLargeError
 from ensembles.explanation import Explanation
+from ensembles.journal import Journal
 from ensembles.learner import Learner
 from ensembles.methods.adaboost import AdaBoost
 from ensembles.methods.auto import Auto
@@ -48,6 +49,7 @@ __all__ = [
     "GradientBoosting",
     "GrowingNet",
     "InputError",
+    "Journal",
     "Label",
     "Learner",
     "Linear",

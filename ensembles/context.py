@@ -5,13 +5,16 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
+from ensembles.arrays import Floats
 from ensembles.errors import Cancelled
+from ensembles.journal import Journal, name_of
+from ensembles.stage import Part, Sharing, Stage
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -31,6 +34,7 @@ class Monitor:
 
     on_progress: Callable[[float], None] = lambda done: None
     is_cancelled: Callable[[], bool] = lambda: False
+    journal: Journal | None = None
     warnings: list[str] = field(default_factory=list)
     ran_out_of_time: bool = False
     _done: float = 0.0
@@ -58,6 +62,8 @@ class Context:
     path: tuple[int, ...] = ()
     share: float = 1.0
     """Of the whole job's progress."""
+    is_outermost: bool = True
+    """Whether no other part of the job runs beside this one."""
     _reported: float = 0.0
 
     def rng(self) -> np.random.Generator:
@@ -86,8 +92,19 @@ class Context:
         self._reported += share
         now = time.monotonic()
         deadline = now + (self.deadline - now) * time_share
-        allowance, path = self.allowance * time_share, (*self.path, key)
-        return Context(self.seed, self.threads, self.monitor, deadline, allowance, path, self.share * share)
+        return replace(
+            self,
+            deadline=deadline,
+            allowance=self.allowance * time_share,
+            path=(*self.path, key),
+            share=self.share * share,
+            _reported=0.0,
+        )
+
+    def journal_for(self, work: float) -> Journal | None:
+        """The job's journal, if it has one and this much counted work is worth saving."""
+        journal = self.monitor.journal
+        return journal if journal and work >= journal.least_work else None
 
     def map(
         self,
@@ -95,9 +112,10 @@ class Context:
         items: Sequence[_Item],
         costs: Sequence[float] | None = None,
         optional: bool = False,
+        sharing: Sharing | None = None,
     ) -> list[_Result]:
         """Run independent sub-tasks side by side. They make up all of this part's progress."""
-        return list(self.stream(work, items, costs, optional))
+        return list(self.stream(work, items, costs, optional, sharing))
 
     def stream(
         self,
@@ -105,34 +123,82 @@ class Context:
         items: Sequence[_Item],
         costs: Sequence[float] | None = None,
         optional: bool = False,
+        sharing: Sharing | None = None,
     ) -> Iterator[_Result]:
         """`map`, giving the results in order as they come.
 
         Time is shared out by cost. If the items are `optional`, each may use all of it instead, and those
-        not begun when it is over are left out, except for the first.
+        not begun when it is over are left out, except for the first. With `sharing`, the outermost stream of
+        a long job goes through its journal.
         """
         amounts = np.ones(len(items)) if costs is None else np.asarray(costs, np.float64)
         shares, amounts_left = amounts / amounts.sum(), np.cumsum(amounts[::-1])[::-1]
         lanes = max(min(self.threads, len(items)), 1)
-        failed = threading.Event()
 
         def run(index: int) -> list[_Result]:
-            if failed.is_set() or (optional and index > 0 and self.out_of_time()):
+            if optional and index > 0 and self.out_of_time():
                 return []
             time_share = 1.0 if optional else min(lanes * amounts[index] / amounts_left[index], 1.0)
             part = self.part(index, float(shares[index]), float(time_share))
             part.allowance = self.allowance * float(shares[index])
             part.threads = max(int(self.threads * shares[index] + 0.5), 1)
-            try:
-                result = work(items[index], part)
-                part.report(1.0)
-            except BaseException:
-                failed.set()
-                raise
+            part.is_outermost = self.is_outermost and len(items) == 1
+            result = work(items[index], part)
+            part.report(1.0)
             return [result]
 
-        for results in _stream_threads(run, range(len(items)), lanes):
-            yield from results
+        if sharing and self.is_outermost and len(items) > 1 and (journal := self.journal_for(sharing.work)):
+            yield from self._share(run, shares, lanes, optional, sharing, journal)
+        else:
+            for results in _stream_threads(_until_one_fails(run), range(len(items)), lanes):
+                yield from results
+
+    def _share(
+        self,
+        run: Callable[[int], list[_Result]],
+        shares: Floats,
+        lanes: int,
+        optional: bool,
+        sharing: Sharing,
+        journal: Journal,
+    ) -> Iterator[_Result]:
+        monitor, blocks = self.monitor, row_blocks(len(shares), sharing.items_per_part(len(shares)))
+        kind = cast(type[Part[_Result]], Part.__class_getitem__(sharing.result))
+
+        def compute(index: int) -> Part[_Result]:
+            results = [result for item in range(len(shares))[blocks[index]] for result in run(item)]
+            return kind.model_construct(
+                results=results, warnings=monitor.warnings.copy(), ran_out_of_time=monitor.ran_out_of_time
+            )
+
+        def is_over() -> bool:
+            return optional and time.monotonic() >= self.deadline
+
+        stage = Stage(journal, name_of(self.path, sharing.inputs), len(blocks), kind, compute, lanes, is_over)
+        if stage.name == journal.helps_with:
+            self.deadline -= journal.lateness
+            stage.help()
+            raise Cancelled
+        for block, (part, is_own) in zip(blocks, stage.parts(lambda: self.report(0.0)), strict=True):
+            if not is_own:
+                monitor.ran_out_of_time |= part.ran_out_of_time
+                for message in part.warnings:
+                    self.warn(message)
+                self.part(block.start, float(shares[block].sum())).report(1.0)
+            yield from part.results
+
+
+def _until_one_fails(run: Callable[[int], list[_Result]]) -> Callable[[int], list[_Result]]:
+    failed = threading.Event()
+
+    def guarded(index: int) -> list[_Result]:
+        try:
+            return [] if failed.is_set() else run(index)
+        except BaseException:
+            failed.set()
+            raise
+
+    return guarded
 
 
 def map_threads(work: Callable[[_Item], _Result], items: Sequence[_Item], threads: int) -> list[_Result]:

@@ -2,25 +2,27 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, TypeAdapter
 
-from ensembles.arrays import Floats, Integers
+from ensembles.arrays import Floats, IntegerVector, Matrix
 from ensembles.context import Context
 from ensembles.dataset import Dataset, Shape, Task
 from ensembles.errors import InputError
 from ensembles.model import Density, Model
 from ensembles.splits import Split, cheapest_sound
+from ensembles.stage import Sharing
+from ensembles.stored import OneOf
 
 
 class HeldOut(NamedTuple):
     """Predictions made without sight of their rows' targets. A density's one output is the log density."""
 
     method: str
-    rows: Integers
-    outputs: Floats
+    rows: IntegerVector
+    outputs: Matrix
 
     @classmethod
     def join(cls, splits: Sequence[Split], outputs: Sequence[Floats]) -> "HeldOut":
@@ -29,7 +31,7 @@ class HeldOut(NamedTuple):
 
 
 class Fit(NamedTuple):
-    model: Model
+    model: OneOf[Model]
     """Learnt from every row."""
     held_out: HeldOut | None
 
@@ -84,5 +86,23 @@ class Learner(BaseModel):
             )
             return [model] if index < keep else [], outputs
 
-        kept, outputs = zip(*context.map(fit_split, range(len(splits))), strict=True)
+        sharing = shared(tuple[list[OneOf[Model]], Matrix], len(splits) * self.work(data.shape), data)
+        kept, outputs = zip(*context.map(fit_split, range(len(splits)), sharing=sharing), strict=True)
         return Trial(HeldOut.join(splits, outputs), [model for models in kept for model in models], self)
+
+
+def shared(result: Any, work: float, data: Dataset) -> Sharing:
+    """Lets a long job save, and spread over workers, fits on `data` that each give a `result`."""
+    return Sharing(result, work, (data.target, data.weights))
+
+
+def _read_learner(value: object) -> Learner:
+    from ensembles.methods.catalog import AnyLearner
+
+    return value if isinstance(value, Learner) else TypeAdapter(AnyLearner).validate_python(value)
+
+
+StoredLearner = Annotated[
+    Learner, PlainValidator(_read_learner), PlainSerializer(lambda learner: learner.model_dump(mode="json"))
+]
+"""A field that holds any learner, for the modules that the catalog itself imports."""

@@ -12,7 +12,7 @@ from pydantic import ConfigDict, Field
 from ensembles.context import Context
 from ensembles.dataset import Dataset, Shape
 from ensembles.errors import InputError
-from ensembles.learner import Fit, HeldOut, Learner, Trial
+from ensembles.learner import Fit, HeldOut, Learner, StoredLearner, shared
 from ensembles.methods.bagging import Bagging
 from ensembles.methods.gradient_boosting import GradientBoosting
 from ensembles.model import Committee, Model
@@ -20,6 +20,7 @@ from ensembles.selection.blend import METRICS, Blender, Metric
 from ensembles.selection.portfolio import Candidate, Portfolio, choose_portfolio, usual_budget
 from ensembles.selection.selection import CalibratedSelection, Selection, Standing
 from ensembles.splits import Split
+from ensembles.stored import OneOf
 
 _ROWS_TO_TIME = 256
 # A model of all rows is somewhat larger than a split's.
@@ -52,7 +53,7 @@ class Auto(Learner):
 
         share = len(portfolio.splits) / (len(portfolio.splits) + 1.5)
         entries = _try_all(portfolio, data, context.part(0, share, share))
-        method, rows, _ = entries[0].trial.held_out
+        method, rows, _ = entries[0].held_out
         costs = np.array([entry.cost for entry in entries])
         if costs.min() > max_cost:
             raise InputError(
@@ -60,7 +61,7 @@ class Auto(Learner):
                 f"The cheapest model of this table needs {costs.min() / 1000:.2g} microseconds a row. "
                 "Raise `max_prediction_microseconds`, or ignore some columns.",
             )
-        outputs = np.stack([entry.trial.held_out.outputs for entry in entries], axis=1)
+        outputs = np.stack([entry.held_out.outputs for entry in entries], axis=1)
         blender = Blender(data.task, metric, outputs, data.target[rows], data.weights[rows], costs, max_cost)
         weights, sharpness = blender.blend()
         held_out = HeldOut(
@@ -94,8 +95,10 @@ class Auto(Learner):
 
 class _Entry(NamedTuple):
     name: str
-    trial: Trial
-    ready: Model | None
+    held_out: HeldOut
+    final: StoredLearner
+    ready: tuple[OneOf[Model], ...]
+    """The model, if the trial has left one that can serve."""
     cost: float
     fit_seconds: float
     predict_seconds: float
@@ -103,8 +106,8 @@ class _Entry(NamedTuple):
     def standing(self, weight: float, blender: Blender) -> Standing:
         return Standing(
             name=self.name,
-            learner=self.trial.final.model_dump(mode="json", exclude_none=True),
-            score=blender.score(self.trial.held_out.outputs),
+            learner=self.final.model_dump(mode="json", exclude_none=True),
+            score=blender.score(self.held_out.outputs),
             weight=weight,
             fit_seconds=round(self.fit_seconds, 3),
             predict_microseconds=round(1e6 * self.predict_seconds, 3),
@@ -123,26 +126,29 @@ def _try_all(portfolio: Portfolio, data: Dataset, context: Context) -> list[_Ent
         fit_seconds = time.perf_counter() - started
         model = Committee(members=tuple(trial.models), weights=np.ones(len(trial.models)))
         size = 1 if serves_folds else candidate.copies or _GROWTH
+        final = trial.final
         if not serves_folds and candidate.copies > 1:
-            trial = trial._replace(
-                final=Bagging(base=trial.final, n_estimators=candidate.copies, bootstrap=False)
-            )
+            final = Bagging(base=final, n_estimators=candidate.copies, bootstrap=False)
         per_row = min(timeit.repeat(lambda: model.predict(sample), number=1, repeat=2)) / len(sample)
         return _Entry(
             candidate.name,
-            trial,
-            model if serves_folds else None,
+            trial.held_out,
+            final,
+            (model,) if serves_folds else (),
             size * model.cost(),
             fit_seconds,
             size * per_row,
         )
 
     costs = [candidate.learner.work(data.shape) for candidate in portfolio.candidates]
-    return context.map(try_out, portfolio.candidates, costs, optional=True)
+    sharing = shared(_Entry, len(splits) * sum(costs), data)
+    return context.map(try_out, portfolio.candidates, costs, optional=True, sharing=sharing)
 
 
 def _finish(entries: Sequence[_Entry], data: Dataset, context: Context) -> tuple[Model, ...]:
-    costs = [1.0 if entry.ready else entry.trial.final.work(data.shape) for entry in entries]
-    return tuple(
-        context.map(lambda entry, part: entry.ready or entry.trial.final.fit(data, part), entries, costs)
-    )
+    costs = [1.0 if entry.ready else entry.final.work(data.shape) for entry in entries]
+
+    def finish(entry: _Entry, part: Context) -> Model:
+        return entry.ready[0] if entry.ready else entry.final.fit(data, part)
+
+    return tuple(context.map(finish, entries, costs, sharing=shared(OneOf[Model], sum(costs), data)))

@@ -7,21 +7,23 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 import numpy as np
 from pydantic import ConfigDict, Field
 
-from ensembles.arrays import Floats, Integers
+from ensembles.arrays import Floats, Integers, IntegerVector, Matrix
 from ensembles.context import Context, row_blocks
 from ensembles.dataset import Dataset, Shape
-from ensembles.learner import Fit, HeldOut, Learner
+from ensembles.learner import Fit, HeldOut, Learner, shared
 from ensembles.methods.tree import Forest, Tree
 from ensembles.model import Committee, Model, Names
 from ensembles.splits import Split
+from ensembles.stored import OneOf
 from ensembles.trees.cart import draw_bag
 from ensembles.trees.grove import Trees
+from ensembles.trees.saved import SavedTrees
 
 if TYPE_CHECKING:
     from ensembles.methods.catalog import AnyLearner
 
 _Member = TypeVar("_Member")
-_Vote = tuple[Integers, Floats]
+_Vote = tuple[IntegerVector, Matrix]
 
 _WORK_PER_BATCH = 20e6
 
@@ -73,7 +75,8 @@ class Bagging(Learner):
             member = self.base.fit(data.reweighted(bag_weights(data, seed)) if self.bootstrap else data, part)
             return member, votes.of(seed, lambda rows: member.predict(data.matrix[rows]))
 
-        members = votes.collect(context.stream(fit_member, seeds.tolist(), optional=True))
+        sharing = shared(tuple[OneOf[Model], list[_Vote]], self.work(data.shape), data)
+        members = votes.collect(context.stream(fit_member, seeds.tolist(), optional=True, sharing=sharing))
         return Bag(members=tuple(members), weights=np.ones(len(members)), bootstrap=self.bootstrap)
 
     def _fit_trees(
@@ -90,9 +93,9 @@ class Bagging(Learner):
             ]
 
         batch_size = int(np.clip(_WORK_PER_BATCH // base.work(data.shape), 1, max(len(seeds) // 8, 1)))
-        grove = fitter.grove(
-            votes.collect(context.stream(fit_batch, row_blocks(len(seeds), batch_size), optional=True))
-        )
+        sharing = shared(tuple[SavedTrees, list[_Vote]], self.work(data.shape), data)
+        grown = context.stream(fit_batch, row_blocks(len(seeds), batch_size), optional=True, sharing=sharing)
+        grove = fitter.grove(votes.collect(grown))
         return Forest(grove=grove, weights=np.ones(grove.n_trees))
 
 

@@ -17,6 +17,7 @@ from ensembles.trees.histograms import by_rows
 from ensembles.trees.losses import Loss
 from ensembles.trees.nodes import BLOCK
 from ensembles.trees.rounds import Desk, Harvest, Problem, Recipe, run_rounds
+from ensembles.trees.saved import SavedBooster
 from ensembles.trees.team import Seat, Team
 from ensembles.trees.types import Singles
 
@@ -110,6 +111,17 @@ class Booster:
         """Up to a round at which a call of `advance` ended."""
         ends = np.cumsum([len(harvest.sizes) for harvest in self._harvests])
         return self._harvests[: np.searchsorted(ends, n_rounds * self._trees_per_round) + 1]
+
+    @property
+    def inputs(self) -> tuple[Singles, Singles]:
+        return self._problem.target, self._problem.weights
+
+    def saved(self) -> SavedBooster:
+        return SavedBooster(n_rounds=self.n_rounds, harvests=self._harvests, scores=self._problem.scores)
+
+    def resume(self, saved: SavedBooster) -> None:
+        self.n_rounds, self._harvests = saved.n_rounds, saved.harvests
+        self._problem.scores[:] = saved.scores
 
     def advance(self, n_rounds: int, threads: int) -> None:
         if self.settings.loss.refits_leaves:
