@@ -15,10 +15,17 @@ from ensembles.learner import Learner
 from ensembles.methods.bagging import Bagging
 from ensembles.methods.gradient_boosting import GradientBoosting
 from ensembles.methods.linear import Linear
+from ensembles.methods.mixture import Mixture
 from ensembles.methods.neural_net import NeuralNet
 
 # Between them, these reach every kernel.
-_LEARNERS = (Bagging(n_estimators=2), GradientBoosting(n_estimators=1), Linear(), NeuralNet(max_iter=1))
+_LEARNERS = (
+    Bagging(n_estimators=2),
+    GradientBoosting(n_estimators=1),
+    Linear(),
+    NeuralNet(max_iter=1),
+    Mixture(n_components=1, covariance_type="diag"),
+)
 
 
 def warm_up(training: bool = True) -> None:
@@ -46,11 +53,12 @@ def _exercise(learner: Learner) -> None:
     matrix = np.random.default_rng(0).integers(20, size=(64, 2)).astype(np.float64)
     features = [Feature("x", "x"), Feature("c", "c", "category", tuple(map(str, range(20))))]
     data = Dataset(Inputs(matrix, features), Task.CLASSIFICATION, matrix[:, 0] % 2, np.ones(64), 2)
+    if isinstance(learner, Mixture):
+        data = Dataset(data.inputs, Task.DENSITY, np.zeros(64), data.weights)
     context = Context(threads=1)
-    model = (
-        learner.fit_validated(data, context).model
-        if isinstance(learner, Bagging)
-        else learner.fit(data, context)
-    )
+    if isinstance(learner, Bagging):
+        model = learner.fit_validated(data, context).model
+        Explainer(model, Columns.of(features), matrix, as_predicted=False).contributions(matrix[:1])
+    else:
+        model = learner.fit(data, context)
     model.predict(matrix)
-    Explainer(model, Columns.of(features), matrix[:1], as_predicted=False).contributions(matrix[:1])

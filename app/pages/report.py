@@ -34,15 +34,20 @@ def report_page(content: bytes) -> Response:
 
 def _quality(report: _Json) -> Iterator[Chart]:
     if curves := report["roc"]:
+        hardest = sorted(curves, key=lambda one: one["auc"])[:_MOST_SERIES]
         lines = [
             Series(
                 one["false_positive_rate"],
                 one["true_positive_rate"],
                 name=f"{label(one['label'])}: {number(one['auc'])}",
             )
-            for one in curves[:_MOST_SERIES]
+            for one in curves
+            if one in hardest
         ]
-        yield Chart.of("ROC, with its area", "false positive rate", "true positive rate", [_DIAGONAL, *lines])
+        caption = f"The {len(lines)} hardest classes." if len(lines) < len(curves) else ""
+        yield Chart.of(
+            "ROC, with its area", "false positive rate", "true positive rate", [_DIAGONAL, *lines], caption
+        )
     if bins := report["calibration"]:
         subject = "the likeliest class" if bins["label"] is None else label(bins["label"])
         line = Series(bins["predicted"], bins["observed"], "marked")
@@ -135,11 +140,12 @@ def _findings(report: _Json) -> Iterator[Bars]:
             )
     for key, title in (
         ("inclusion_probabilities", "Inclusion probabilities"),
-        ("coefficients", "Coefficients"),
+        ("coefficients", "Coefficients, in the columns' own units"),
     ):
         if key in details:
             yield _largest(
-                title, {name: value for name, value in details[key].items() if name != "(intercept)"}
+                title,
+                {name: value for name, value in details[key].items() if not name.endswith("(intercept)")},
             )
 
 

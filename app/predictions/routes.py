@@ -69,6 +69,7 @@ async def predict(
 
 
 @router.post("/{model}/explain", response_model=Explanation, openapi_extra=_rows_or_file(ExplanationRequest))
+@open_to(Access.PREDICTION)
 async def explain(
     model: Reference, query: Annotated[ExplanationQuery, Query()], request: Request, use: Use
 ) -> Response:

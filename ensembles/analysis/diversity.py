@@ -23,7 +23,8 @@ from ensembles.trees.losses import outputs_from_scores
 _MAX_MEMBER_OUTPUTS = 5_000_000
 _MAX_LISTED_MEMBERS = 16
 _CURVE_POINTS = 25
-_WORTHWHILE_GAIN = 0.01
+_WORTHWHILE_GAIN, _LARGE_GAIN = 0.01, 0.05
+_UNEQUAL = " That holds for an equal average, whereas this model weights its members."
 
 
 class SizeCurve(Finding):
@@ -88,7 +89,7 @@ def members_of(exams: list[Exam], published: Model) -> Members | None:
         errors=own.tolist() if k == count <= _MAX_LISTED_MEMBERS else None,
         member_bytes=len(archive.pack(published)) // count,
         member_microseconds=1e6 * seconds / len(rows) / count,
-        advice=_advice_on_members(v, max(c, 0.0), count),
+        advice=_advice_on_members(v, max(c, 0.0), count) + (_UNEQUAL if np.ptp(published.weights) else ""),
     )
 
 
@@ -108,8 +109,8 @@ def _advice_on_members(v: float, c: float, count: int) -> str:
     gain = 1 - c / now if now else 0.0
     if gain >= _WORTHWHILE_GAIN:
         return (
-            f"More members would help: twice as many like these would lower the error by {gain / 2:.1%}, "
-            f"and no number of them by more than {gain:.1%}."
+            f"More members would help{'' if gain >= _LARGE_GAIN else ' a little'}: twice as many like these would "
+            f"lower the error by {gain / 2:.1%}, and no number of them by more than {gain:.1%}."
         )
     enough = max(int(np.ceil((v - c) / (c * _WORTHWHILE_GAIN))), 1) if c else 1
     fewer = f" {enough} would come within 1% of that limit." if enough < count else ""

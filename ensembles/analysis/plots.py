@@ -55,7 +55,7 @@ class Residuals(Finding):
 
 
 def confusion(scored: Scored, labels: tuple[Label, ...]) -> Confusion:
-    shown = np.sort(_commonest_classes(scored))
+    shown = _commonest_classes(scored)
     names: list[Label | None] = [labels[position] for position in shown]
     names += [None] * (len(shown) < len(labels))
     place = np.full(len(labels), len(shown))
@@ -129,4 +129,4 @@ def histogram(values: Floats) -> Histogram:
 
 def _commonest_classes(scored: Scored) -> Integers:
     counts = np.bincount(scored.target.astype(np.int64), minlength=scored.outputs.shape[1])
-    return np.argsort(-counts, kind="stable")[:_MAX_CLASSES]
+    return np.sort(np.argsort(-counts, kind="stable")[:_MAX_CLASSES])
