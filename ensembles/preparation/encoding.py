@@ -1,6 +1,7 @@
 """Learning a schema from the rows that count, and encoding them."""
 
 import re
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import polars as pl
 from ensembles.arrays import Floats, Integers
 from ensembles.dataset import Dataset, Inputs
 from ensembles.errors import InputError
+from ensembles.preparation.example import typical_row
 from ensembles.preparation.hazards import find_hazards
 from ensembles.preparation.roles import Roles, Selection, select
 from ensembles.preparation.vocabulary import vocabulary
@@ -22,7 +24,6 @@ from ensembles.tables.names import name_of
 
 # What an unnamed first column is called here, and by pandas.
 _INDEX_NAME = re.compile(r"column_1|Unnamed: 0|__index_level_0__")
-_EXAMPLE_CANDIDATES = 100
 
 
 class Prepared(NamedTuple):
@@ -37,8 +38,7 @@ def prepare(table: Table, roles: Roles, group: str | None = None, time: str | No
     warnings = chosen.warnings
     columns, matrix = _encode_inputs(chosen, warnings)
     schema = Schema(columns=tuple(columns), conventions=Conventions.of(table.reading))
-    fullest = int(np.isfinite(matrix[:_EXAMPLE_CANDIDATES]).sum(axis=1).argmax())
-    schema.example.update(schema.decode(matrix[fullest].tolist()))
+    schema.example.update(schema.decode(typical_row(schema, matrix)))
     data = Dataset(
         Inputs(matrix, schema.features),
         chosen.target.task,
@@ -57,36 +57,60 @@ def _encode_inputs(chosen: Selection, warnings: list[str]) -> tuple[list[Column]
         matrix = table.array[slice(None) if chosen.rows is None else chosen.rows, : len(chosen.inputs)]
         if matrix.shape[1] == len(chosen.inputs):
             return [NumberColumn(name=name) for name in chosen.inputs], matrix
-    columns, arrays, empty = [], [], []
+    columns: list[Column] = []
+    parts: list[np.ndarray] = []
+    for is_number, run in groupby(
+        _useful_inputs(chosen, warnings), lambda name: table.types[name] == "number"
+    ):
+        names = list(run)
+        if is_number:
+            columns += [NumberColumn(name=name, unit=table.reading.units.get(name, "")) for name in names]
+            parts += _number_arrays([chosen.column(name) for name in names])
+        else:
+            for column, arrays in (_learn(table, chosen.column(name)) for name in names):
+                columns.append(column)
+                parts += arrays
+    return columns, side_by_side(parts)
+
+
+def _useful_inputs(chosen: Selection, warnings: list[str]) -> list[str]:
+    table, useful, empty = chosen.table, [], []
     for name in chosen.inputs:
-        values = chosen.column(name)
-        if values.null_count() == len(values):
+        values = table.column(name)
+        if values.has_nulls() and (kept := chosen.column(name)).null_count() == len(kept):
             empty.append(name)
         elif _INDEX_NAME.fullmatch(name) and len(chosen.inputs) > 1 and _is_index(table, values):
             warnings.append(f"Left out {quoted(name)}, an index column that only numbers the rows.")
         else:
-            column, features = _learn(table, values)
-            columns.append(column)
-            arrays += features
-    if not columns:
+            useful.append(name)
+    if not useful:
         raise InputError("no_features", f"There is nothing to learn from: {listed(empty)} hold no values.")
     if empty:
         warnings.append(f"Left out columns that are empty in every row: {listed(empty)}.")
-    return columns, side_by_side(arrays)
+    return useful
+
+
+def _number_arrays(columns: list[pl.Series]) -> list[np.ndarray]:
+    """Floats are seen where they lie. Neighbouring whole numbers leave in one call, in their narrow type."""
+    arrays: list[np.ndarray] = []
+    for are_whole, run in groupby(columns, lambda one: one.dtype.is_integer() and not one.has_nulls()):
+        if are_whole:
+            arrays.append(pl.DataFrame(list(run)).to_numpy(order="c"))
+        else:
+            arrays += [(one if one.dtype.is_float() else one.cast(pl.Float64)).to_numpy() for one in run]
+    return arrays
 
 
 def _learn(table: Table, values: pl.Series) -> tuple[Column, list[np.ndarray]]:
     name = name_of(values)
     unit = table.reading.units.get(name, "")
     match table.types[name]:
-        case "number":
-            return NumberColumn(name=name, unit=unit), [values.to_numpy()]
         case "boolean":
             return BooleanColumn(name=name), [floats(values.cast(pl.Float64))]
         case "category":
             levels, codes = vocabulary(values)
             return CategoryColumn(name=name, levels=tuple(levels)), [codes]
-        case "datetime":
+        case _:
             parts = zip(CALENDAR_PARTS, calendar_parts(values, CALENDAR_PARTS), strict=True)
             varying = {part: numbers.to_numpy() for part, numbers in parts if numbers.min() != numbers.max()}
             return DateColumn(name=name, parts=tuple(varying), unit=unit), [

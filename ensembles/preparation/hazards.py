@@ -9,6 +9,7 @@ from ensembles.dataset import Dataset, Feature, Task
 from ensembles.tables.messages import listed
 
 _SAMPLE_ROWS = 600
+_ROWS_PER_BLOCK = 512
 _ENOUGH_ROWS = 20
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|key|index|no|nr|number)$|^id[\W_])|[a-z]I[dD]$")
 # Next to chance, how rough the target may be along a column that gives it away.
@@ -26,7 +27,9 @@ def find_hazards(data: Dataset) -> list[str]:
     constant = set(_constant(data.matrix, flat).tolist())
     whole = (ordered == np.floor(ordered)).all(axis=1)
     ids = [
-        feature for at, feature in own if _is_id(data.matrix[:, at], feature, whole[at] and not repeats[at])
+        feature
+        for at, feature in own
+        if (feature.levels or not repeats[at]) and _is_id(data.matrix[:, at], feature, whole[at])
     ]
     leaks = _gives_away(data, rows, sample) if len(own) > 1 else np.zeros(len(sample), bool)
     findings = {
@@ -54,11 +57,13 @@ def _sample(data: Dataset) -> Integers:
 
 
 def _constant(matrix: Floats, suspects: Integers) -> Integers:
-    for start in range(0, len(matrix), 2_048):
+    bits = matrix.view(np.int64)
+    for start in range(0, len(matrix), _ROWS_PER_BLOCK):
         if not len(suspects):
             break
-        block, first = matrix[start : start + 2_048, suspects], matrix[0, suspects]
-        suspects = suspects[((block == first) | (np.isnan(block) & np.isnan(first))).all(axis=0)]
+        # Compared by their bits, NaN equals NaN.
+        block = bits[start : start + _ROWS_PER_BLOCK].take(suspects, axis=1)
+        suspects = suspects[(block == bits[0].take(suspects)).all(axis=0)]
     return suspects
 
 

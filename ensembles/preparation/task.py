@@ -49,7 +49,8 @@ def choose_target(
 
     labels: Sequence[Label]
     if kind == "category":
-        labels, classes = vocabulary(column)
+        labels, codes = vocabulary(column)
+        classes = codes.astype(np.float64)
     else:
         distinct = column.unique().sort()
         labels = distinct.to_list()

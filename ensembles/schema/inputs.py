@@ -154,11 +154,12 @@ class Schema(Stored):
         return [(at, feature) for at, feature in pairs if isinstance(self.columns[at], CategoryColumn)]
 
 
-def side_by_side(columns: Sequence[np.ndarray]) -> Floats:
+def side_by_side(parts: Sequence[np.ndarray]) -> Floats:
     """`np.column_stack`, in blocks of rows that stay in the cache while they are filled."""
-    matrix = np.empty((len(columns[0]), len(columns)))
-    for block in row_blocks(len(matrix), max(_CELLS_IN_CACHE // len(columns), 1024)):
-        matrix[block] = np.array([column[block] for column in columns], np.float64).T
+    parts = [part[:, None] if part.ndim == 1 else part for part in parts]
+    matrix = np.empty((len(parts[0]), sum(part.shape[1] for part in parts)))
+    for block in row_blocks(len(matrix), max(_CELLS_IN_CACHE // matrix.shape[1], 256)):
+        np.concatenate([part[block] for part in parts], axis=1, out=matrix[block])
     return matrix
 
 

@@ -101,8 +101,8 @@ def test_a_date_gives_its_timestamp_and_the_calendar_parts_that_varied(schema_of
     assert first(serial, [{"d": 25570}, {"d": "1970-01-02"}]) == [86400, 86400]
 
 
-def test_the_example_is_a_full_row_and_a_used_schema_still_pickles(schema_of):
-    schema = schema_of("n,b,d,c\n,no,,x\n1.5,yes,2024-01-01T09:30,y\n")
+def test_the_example_is_typical_but_no_training_row_and_a_used_schema_still_pickles(schema_of):
+    schema = schema_of("n,b,d,c\n,no,,y\n1.5,yes,2024-01-01T09:30,x\n0,yes,,y\n7,,,z\n")
     assert schema.example == {"n": 1.5, "b": True, "d": "2024-01-01T09:30:00", "c": "y"}
     assert schema.json_schema()["required"] == ["n", "b", "d", "c"]
     matrix = schema.encode([schema.example]).matrix
