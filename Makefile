@@ -34,7 +34,7 @@ format: $(VENV)/ci.installed
 	$(BIN)/ruff format
 
 # The peers that the benchmarks run beside.
-benchmark-env: $(VENV)/benchmark.installed
+benchmark-env: $(VENV)/benchmark.installed .venv-mlserver/installed
 
 # Keeps the versions that still fit; make lock ARGS=--upgrade moves them on. The first four files agree.
 lock: $(BIN)/python
@@ -44,6 +44,7 @@ lock: $(BIN)/python
 	$(LOCK) --group test -c requirements/ci.txt -o requirements/test.txt
 	$(LOCK) -c requirements/ci.txt -o requirements/run.txt
 	$(BIN)/uv pip compile --group protocols $(LOCK_OPTIONS) $(ARGS) -o requirements/protocols.txt
+	$(BIN)/uv pip compile --group mlserver $(LOCK_OPTIONS) $(ARGS) -o requirements/mlserver.txt
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit("Comitia needs Python 3.11 or later: set PYTHON." * (sys.version_info < (3, 11)) or 0)'
@@ -54,7 +55,7 @@ $(VENV)/%.installed: requirements/%.txt pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --disable-pip-version-check --quiet --no-deps --editable .
 	touch $@
 
-.venv-protocols/installed: requirements/protocols.txt
+.venv-%/installed: requirements/%.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --disable-pip-version-check --progress-bar off -r $<
 	touch $@

@@ -1,6 +1,6 @@
-"""Comitia over HTTP beside FastAPI scripts, one process each. Needs wrk.
+"""Comitia over HTTP with keys and metrics on, beside its peers, one process each. Needs wrk.
 
-python -m benchmarks.serving [boosting] [forest] [contention] [jobs] [start] [--seconds 3]
+python -m benchmarks.serving [boosting] [mlserver] [forest] [contention] [jobs] [start] [--seconds 3]
 """
 
 import argparse
@@ -17,12 +17,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import joblib
+import lightgbm
 import numpy as np
 import orjson
 import polars as pl
 
 import ensembles
-from benchmarks.load import Load, run_wrk
+from benchmarks import mlserver_peer
+from benchmarks.load import KEY, Load, run_wrk
 from benchmarks.server import Server, free_port, parsed, stop_process, temporary_server, wait_until_answering
 
 ARROW = "application/vnd.apache.arrow.stream"
@@ -93,20 +95,29 @@ def latency(work: str, ours: Load, beside: Load, target: str) -> Result:
     return Result(f"{work}, p99 in ms", f"{ours.p99_ms:.2f}", f"{beside.p99_ms:.2f}", ratio, target)
 
 
-def boosting(server: Server, seconds: int) -> Iterator[Result]:
-    import lightgbm
-
-    url = serve_model(server, BOOSTING)
+def fit_lightgbm() -> lightgbm.Booster:
     data = lightgbm.Dataset(FEATURES.to_numpy(), TABLE["y"].to_numpy())
-    with serve_peer(
-        lightgbm.train({"objective": "binary", "num_leaves": 31, "verbose": -1}, data, 100)
-    ) as peer:
+    return lightgbm.train({"objective": "binary", "num_leaves": 31, "verbose": -1}, data, 100)
+
+
+def boosting(server: Server, seconds: int) -> Iterator[Result]:
+    url = serve_model(server, BOOSTING)
+    with serve_peer(fit_lightgbm()) as peer:
         ours, theirs = run_wrk(url, named(1), seconds), run_wrk(peer, bare(1), seconds)
         yield throughput("One row, beside LightGBM", ours, theirs, "≥ 2.5×")
         yield latency("One row, beside LightGBM", ours, theirs, "≤ 1×")
         theirs = run_wrk(peer, bare(1000), seconds)
         yield throughput("1,000 rows as JSON", run_wrk(url, named(1000), seconds), theirs, "≥ 3×")
         yield throughput("1,000 rows as Arrow", run_wrk(url, arrow(1000), seconds, ARROW), theirs, "≥ 10×")
+
+
+def mlserver(server: Server, seconds: int) -> Iterator[Result]:
+    url, body = serve_model(server, BOOSTING), mlserver_peer.request_body(FEATURES.head(1).to_numpy())
+    with mlserver_peer.serve(fit_lightgbm(), batch_size=16) as peers:
+        ours = run_wrk(url, named(1), seconds)
+        theirs = max(run_wrk(peer, body, seconds) for peer in peers)
+    yield throughput("One row, beside MLServer", ours, theirs, "≥ 4×")
+    yield latency("One row, beside MLServer", ours, theirs, "≤ 1×")
 
 
 def forest(server: Server, seconds: int) -> Iterator[Result]:
@@ -179,7 +190,7 @@ def start(server: Server, _: int) -> Iterator[Result]:
     )
 
 
-PARTS = {part.__name__: part for part in (boosting, forest, contention, jobs, start)}
+PARTS = {part.__name__: part for part in (boosting, mlserver, forest, contention, jobs, start)}
 
 
 def main() -> None:
@@ -188,9 +199,10 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=3, help="of load for each figure")
     arguments = parser.parse_args()
     parts = [PARTS[name] for name in arguments.parts or PARTS]
-    with temporary_server() as server:
+    with temporary_server(api_keys=KEY) as server:
         print("| Work | Comitia | Beside | Ratio | Target |\n| --- | ---: | ---: | ---: | ---: |")
         for part in parts:
+            server.http.headers["Authorization"] = f"Bearer {KEY}"
             for result in part(server, arguments.seconds):
                 print("|", " | ".join(result), "|", flush=True)
 
