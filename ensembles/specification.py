@@ -83,6 +83,8 @@ class Plan(NamedTuple):
     task: Task
     learner: Learner
     warnings: list[str]
+    work: float
+    """Counted nanoseconds of one core, validation included."""
 
 
 def plan(table: Table, spec: TrainingSpec) -> Plan:
@@ -93,7 +95,8 @@ def plan(table: Table, spec: TrainingSpec) -> Plan:
     shape = found.shape._replace(labels=found.target.labels, columns=columns)
     learner = spec.learner or _default_learner(shape.task)
     learner.check(shape)
-    hours = learner.work(shape) * (1 + (spec.held_out_by.folds or 0)) / _NANOSECONDS_PER_HOUR
+    work = learner.work(shape) * (1 + (spec.held_out_by.folds or 0))
+    hours = work / _NANOSECONDS_PER_HOUR
     if hours > MAX_CORE_HOURS:
         raise InputError(
             "too_much_work",
@@ -104,7 +107,7 @@ def plan(table: Table, spec: TrainingSpec) -> Plan:
         raise InputError("invalid_parameter", "`threshold` needs a target of exactly two classes.")
     if isinstance(spec.threshold, str) and spec.validation == "none":
         raise InputError("invalid_parameter", "Choosing `threshold` by a metric needs `validation`.")
-    return Plan(shape.task, learner, list(found.warnings))
+    return Plan(shape.task, learner, list(found.warnings), work)
 
 
 def _default_learner(task: Task) -> Learner:

@@ -19,6 +19,7 @@ from ensembles.splits import Split, cheapest_sound
 from ensembles.trees import gradients
 from ensembles.trees.binned import bin_dataset
 from ensembles.trees.booster import Booster, Settings, round_work
+from ensembles.trees.edges import Resolution
 from ensembles.trees.grove import Grove
 from ensembles.trees.losses import Link, Loss, outputs_from_scores
 from ensembles.trees.schedule import boost, boost_until_no_better
@@ -170,7 +171,9 @@ class GradientBoosting(ColumnSampling):
         if self.loss == "poisson" and target.min() < 0:
             raise InputError("invalid_target", "The loss `poisson` needs a target with no negative values.")
         start = settings.loss.best_constant(target, weights, data.n_classes)
-        binned = bin_dataset(data, context, order_by_target=True, max_bins=self.max_bins)
+        # Bins much smaller than a leaf would only cost time.
+        quantiles = min(max(2 * data.n_rows // settings.min_samples_leaf, 64), self.max_bins)
+        binned = bin_dataset(data, context, True, Resolution(self.max_bins, quantiles))
         sources = [data.features[source] for source in binned.binning.sources]
         return Booster(
             data,

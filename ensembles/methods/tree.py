@@ -17,7 +17,8 @@ from ensembles.model import Ensemble, Model, Names
 from ensembles.trees.binned import Binned, bin_dataset
 from ensembles.trees.cart import grow_trees
 from ensembles.trees.cart_search import Rules
-from ensembles.trees.grove import Grove, Trees, find_leaves
+from ensembles.trees.evaluation import find_leaves
+from ensembles.trees.grove import Grove, Trees
 from ensembles.trees.text import tree_as_text
 
 MaxFeatures = Annotated[int, Field(ge=1, le=1_000_000)] | Literal["sqrt", "all"]
@@ -74,7 +75,7 @@ class Tree(CartParameters):
         return TreeModel(grove=fitter.grove([fitter.fit(data.weights, context)]))
 
     def prepare(self, data: Dataset, context: Context, order_by_target: bool = True) -> "TreeFitter":
-        """Bin once for many trees. Levels ordered by the target would let it into out-of-bag scores."""
+        """Bin once for many trees. Honest out-of-bag scores need `order_by_target` off."""
         return TreeFitter(self, data, bin_dataset(data, context, order_by_target))
 
     def check(self, shape: Shape) -> None:

@@ -9,10 +9,11 @@ from ensembles.context import Context, map_threads, row_blocks
 from ensembles.dataset import Dataset, Inputs
 from ensembles.trees.binning import Binning, Rule
 from ensembles.trees.categories import CategoryEncoder
-from ensembles.trees.edges import MAX_BINS, find_edges
+from ensembles.trees.edges import Resolution, find_edges
 from ensembles.trees.types import Bytes
 
 _CELLS_PER_TASK = 200_000
+_FINEST = Resolution()
 
 
 class Binned(NamedTuple):
@@ -24,11 +25,13 @@ class Binned(NamedTuple):
     has_missing: Bytes
 
 
-def bin_dataset(data: Dataset, context: Context, order_by_target: bool, max_bins: int = MAX_BINS) -> Binned:
+def bin_dataset(
+    data: Dataset, context: Context, order_by_target: bool, resolution: Resolution = _FINEST
+) -> Binned:
     """Numbers are binned once for all fits on these inputs; categories anew, since they use the target."""
     threads = context.threads if data.matrix.size > _CELLS_PER_TASK else 1
     rules, columns = data.inputs.derived(
-        f"{max_bins} bins", lambda: _bin_numbers(data.inputs, max_bins, threads)
+        f"bins at {resolution}", lambda: _bin_numbers(data.inputs, resolution, threads)
     )
     categories = [index for index, feature in enumerate(data.features) if feature.kind == "category"]
     if categories:
@@ -40,10 +43,10 @@ def bin_dataset(data: Dataset, context: Context, order_by_target: bool, max_bins
     return Binned(Binning.of(len(data.features), rules), columns, n_bins, has_missing)
 
 
-def _bin_numbers(inputs: Inputs, max_bins: int, threads: int) -> tuple[list[Rule], Bytes]:
+def _bin_numbers(inputs: Inputs, resolution: Resolution, threads: int) -> tuple[list[Rule], Bytes]:
     matrix = inputs.matrix
     sources = np.flatnonzero([feature.kind != "category" for feature in inputs.features])
-    edges = find_edges(matrix, sources, max_bins, threads)
+    edges = find_edges(matrix, sources, resolution, threads)
     rules = [Rule(source, table) for source, table in zip(sources.tolist(), edges, strict=True)]
     columns = np.empty((len(rules), len(matrix)), np.uint8)
     if rules:

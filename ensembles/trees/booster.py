@@ -10,7 +10,8 @@ from ensembles.arrays import Floats, Integers, power_of_two_below
 from ensembles.dataset import Dataset
 from ensembles.trees.binned import Binned
 from ensembles.trees.candidates import list_candidates
-from ensembles.trees.grove import Trees, find_leaves
+from ensembles.trees.evaluation import find_leaves
+from ensembles.trees.grove import Trees
 from ensembles.trees.grower import BEST_FIRST, LEVEL_BY_LEVEL, NODE, Growth
 from ensembles.trees.histogram_search import PROPOSAL, TREE_SETTINGS, HistogramSearch, Shared
 from ensembles.trees.histograms import by_rows
@@ -252,7 +253,6 @@ class Booster:
                 scales=np.empty((len(self._problem.gradients), 3)),
                 mixture=np.empty(self._width, np.float32),
                 spare=np.empty((2, BLOCK), np.float32),
-                narrow=np.empty(BLOCK, np.uint8),
                 positions=np.empty(BLOCK, np.uint32),
             )
             places.append((search, growth, desk))

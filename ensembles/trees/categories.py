@@ -8,12 +8,14 @@ import numpy as np
 from ensembles.arrays import Floats, Integers, sum_by
 from ensembles.dataset import Dataset
 from ensembles.trees.binning import Rule
-from ensembles.trees.edges import MAX_BINS, find_edges
+from ensembles.trees.edges import MAX_BINS, Resolution, find_edges
 from ensembles.trees.types import Bytes
 
 # Up to here each level gets a bin. Beyond, levels are described by their mean target and their frequency.
 FEW_LEVELS = 16
 _FOLDS = 8
+_OTHER_FOLDS = 1 - np.eye(_FOLDS + 1)
+_EARLIER_FOLDS = np.tri(_FOLDS + 1, k=-1)
 _MAX_AXES = 4
 _COARSE_BINS = 16
 
@@ -24,7 +26,12 @@ class Encoded(NamedTuple):
 
 
 class CategoryEncoder:
-    """Learns from the active rows alone, and gives none of them a statistic that includes its own target."""
+    """Learns from the active rows alone, and gives none of them a statistic that includes its own target.
+
+    That is not enough for out-of-bag scores: the order of the levels, and the other folds' statistics, still
+    hint at a row's target. Without `order_by_target`, levels keep the order of their names and each fold sees
+    only the folds before it.
+    """
 
     def __init__(self, data: Dataset, rng: np.random.Generator, order_by_target: bool) -> None:
         self._data = data
@@ -59,8 +66,11 @@ class CategoryEncoder:
         counts = sum_by(cells, self._weights, (_FOLDS + 1) * n_entries).reshape(-1, n_entries)
         counts[:, 0] = 0
         level_counts = counts.sum(axis=0)
-        frequencies = np.tile(level_counts, (_FOLDS + 1, 1))
-        encoded = [self._binned(source, frequencies, cells, _COARSE_BINS)]
+        visible = _OTHER_FOLDS if self._order_by_target else _EARLIER_FOLDS
+        if self._order_by_target or n_entries > MAX_BINS:
+            encoded = [self._binned(source, np.tile(level_counts, (_FOLDS + 1, 1)), cells, _COARSE_BINS)]
+        else:
+            encoded = [self._bin_per_level(source, entries, n_entries)]
         for target in self._projected_targets(entries, level_counts) if level_counts.any() else []:
             weighted = target * self._weights
             sums = sum_by(cells, weighted, counts.size).reshape(counts.shape)
@@ -69,7 +79,8 @@ class CategoryEncoder:
             prior_rows = _prior_strength(
                 level_sums, level_counts, float(weighted @ np.where(entries, target, 0))
             )
-            means = (level_sums - sums) / (np.maximum(level_counts - counts, 0) + prior_rows)
+            # Taking a fold's own sum off the total would leave a trace of its targets in the rounding.
+            means = visible @ sums / (visible @ counts + prior_rows)
             # Fine bins let trees tell the folds apart, and a fold's statistic is low where its own targets
             # are high. So only means that are precise, from little noise or many rows, get them.
             precision = max(_COARSE_BINS / prior_rows**0.5, level_counts.sum() / n_entries / 8)
@@ -79,7 +90,9 @@ class CategoryEncoder:
         return encoded
 
     def _binned(self, source: int, statistic: Floats, cells: Integers, n_bins: int) -> Encoded:
-        (edges,) = find_edges(statistic.ravel()[cells[self._sample], None], np.zeros(1, np.int64), n_bins)
+        (edges,) = find_edges(
+            statistic.ravel()[cells[self._sample], None], np.zeros(1, np.int64), Resolution(n_bins, n_bins)
+        )
         tables = np.searchsorted(edges, statistic).astype(np.float64) + 1
         return _encoded(source, tables[-1], tables, cells)
 
@@ -114,7 +127,11 @@ class CategoryEncoder:
     @cached_property
     def _folds(self) -> Integers:
         groups = self._data.groups
-        draws = np.random.default_rng(self._seed).integers(_FOLDS, size=self._data.n_rows, dtype=np.uint8)
+        draws = np.random.default_rng(self._seed).integers(
+            _FOLDS, size=(2, self._data.n_rows), dtype=np.uint8
+        )
+        # Folds that see few others are kept small.
+        draws = draws[0] if self._order_by_target else draws.max(axis=0)
         return np.where(self._weights > 0, draws if groups is None else draws[groups], _FOLDS).astype(
             np.int64
         )

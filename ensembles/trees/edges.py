@@ -1,5 +1,7 @@
 """Choosing where a column's bins end."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ensembles.arrays import Floats, Integers
@@ -12,33 +14,47 @@ _SAMPLE_ROWS = 50_000
 _LARGEST = float(np.finfo(np.float64).max)
 
 
-def find_edges(matrix: Floats, columns: Integers, max_bins: int, threads: int = 1) -> list[Floats]:
+class Resolution(NamedTuple):
+    exact: int = MAX_BINS
+    """Up to this many distinct values each get a bin."""
+    quantiles: int = MAX_BINS
+    """Beyond that, there are this many bins: at most as many."""
+
+
+def find_edges(matrix: Floats, columns: Integers, resolution: Resolution, threads: int = 1) -> list[Floats]:
     """Per column: an edge between every two distinct values if they fit, else quantiles of a sample."""
     all_rows = np.arange(len(matrix))
     if len(matrix) <= _SAMPLE_ROWS:
-        return _edges_of_rows(matrix, all_rows, columns, max_bins, threads)[0]
+        return _edges_of_rows(matrix, all_rows, columns, resolution, threads)[0]
     sample = np.sort(np.random.default_rng(0).integers(len(matrix), size=_SAMPLE_ROWS))
-    edges, n_distinct = _edges_of_rows(matrix, sample, columns, max_bins, threads)
+    edges, n_distinct = _edges_of_rows(matrix, sample, columns, resolution, threads)
     # The sample may have missed rare values that deserve a bin.
-    few = np.flatnonzero(n_distinct <= max_bins)
+    few = np.flatnonzero(n_distinct <= resolution.exact)
     for position, exact in zip(
-        few, _edges_of_rows(matrix, all_rows, columns[few], max_bins, threads)[0], strict=True
+        few, _edges_of_rows(matrix, all_rows, columns[few], resolution, threads)[0], strict=True
     ):
         edges[position] = exact
     return edges
 
 
 def _edges_of_rows(
-    matrix: Floats, rows: Integers, columns: Integers, max_bins: int, threads: int
+    matrix: Floats, rows: Integers, columns: Integers, resolution: Resolution, threads: int
 ) -> tuple[list[Floats], Integers]:
-    edges = np.empty((len(columns), max_bins))
+    edges = np.empty((len(columns), resolution.exact))
     n_edges, n_distinct = np.empty((2, len(columns)), np.int64)
 
     def handle(group: slice) -> None:
         values = np.empty((group.stop - group.start, len(rows)))
         _gather_columns(matrix, rows, columns[group], values)
         values.sort(axis=1)
-        _cut_sorted(values, np.empty(len(rows), np.int64), edges[group], n_edges[group], n_distinct[group])
+        _cut_sorted(
+            values,
+            resolution.quantiles,
+            np.empty(len(rows), np.int64),
+            edges[group],
+            n_edges[group],
+            n_distinct[group],
+        )
 
     # Neighbouring columns share cache lines, so they are read together, in as much memory as is cheap.
     group_size = int(np.clip(2_000_000 // max(len(rows), 1), 1, max(8, 100_000 // max(len(rows), 1))))
@@ -58,13 +74,13 @@ def _gather_columns(matrix: Floats, rows: Integers, columns: Integers, values: F
 
 @kernel
 def _cut_sorted(
-    values: Floats, counts: Integers, edges: Floats, n_edges: Integers, n_distinct: Integers
+    values: Floats, n_quantiles: int, counts: Integers, edges: Floats, n_edges: Integers, n_distinct: Integers
 ) -> None:
     max_bins = edges.shape[1]
     for j in range(len(values)):
         distinct = values[j]
         size = n_distinct[j] = _collapse_runs(distinct, counts)
-        capacity = _bin_capacity(counts[:size], max_bins) if size > max_bins else 1.0
+        capacity = _bin_capacity(counts[:size], n_quantiles) if size > max_bins else 1.0
         count, filled = 0, 0.0
         for i in range(size - 1):
             filled += min(counts[i], capacity)

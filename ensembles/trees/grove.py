@@ -8,17 +8,13 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from ensembles.arrays import Floats, Integers, Layout, Mask, Matrix, for_kernel
-from ensembles.compiled import inline, kernel
+from ensembles.arrays import Floats, Integers, Layout, Matrix
 from ensembles.stored import Stored
 from ensembles.trees.binning import Binning
-from ensembles.trees.nodes import BLOCK, NEVER, column_of, left_of, locate, locate_in_all
-from ensembles.trees.types import Bytes, Indices, Singles, Words, u8, u32
+from ensembles.trees.evaluation import add_trees, find_leaves, survey
+from ensembles.trees.types import Bytes, Indices, Singles, Words
 
 _IndexVector = Annotated[Indices, Layout(np.uint32, 1)]
-
-# Below this, there are more trees than rows to keep the processor busy.
-_FEW_ROWS = 12
 
 
 class Trees(NamedTuple):
@@ -87,7 +83,7 @@ class Grove(Stored):
     def _used_columns(self) -> Integers | None:
         """None if the nodes are not trees over the binned columns."""
         used = np.zeros(len(self.binning.sources), np.bool_)
-        return np.flatnonzero(used) if _survey(self.nodes, self.roots, used) else None
+        return np.flatnonzero(used) if survey(self.nodes, self.roots, self.symmetric, used) else None
 
     @property
     def n_trees(self) -> int:
@@ -120,85 +116,3 @@ class Grove(Stored):
     def leaves(self, matrix: Floats) -> Indices:
         """[trees, rows]: each row's leaf, as a position in the per-node arrays."""
         return find_leaves(self.bins(matrix), self.nodes, self.roots, self.symmetric)
-
-
-def find_leaves(columns: Bytes, nodes: Words, roots: Indices, symmetric: bool = False) -> Indices:
-    leaves = np.empty((len(roots) - 1, columns.shape[1]), np.uint32)
-    _find_leaves(for_kernel(columns, np.uint8), nodes, roots, symmetric, np.empty(BLOCK, np.uint8), leaves)
-    leaves += roots[:-1, None]
-    return leaves
-
-
-@kernel
-def _find_leaves(
-    columns: Bytes, nodes: Words, roots: Indices, symmetric: bool, narrow: Bytes, leaves: Indices
-) -> None:
-    for tree in range(len(leaves)):
-        for start in range(0, columns.shape[1], BLOCK):
-            block = leaves[tree, start : start + BLOCK]
-            locate(columns, start, nodes[roots[tree] : roots[tree + 1]], symmetric, narrow, block)
-
-
-@kernel
-def add_trees(
-    columns: Bytes,
-    nodes: Words,
-    roots: Indices,
-    symmetric: bool,
-    value_rows: Indices,
-    values: Floats,
-    weights: Floats,
-    totals: Floats,
-) -> None:
-    n_rows, n_trees, turns = len(totals), len(roots) - 1, totals.shape[1] // values.shape[1]
-    if n_rows < _FEW_ROWS:
-        positions = np.empty(n_trees, np.uint32)
-        for row in range(n_rows):
-            locate_in_all(columns, row, nodes, roots, positions)
-            for tree in range(n_trees):
-                value_row = value_rows[roots[tree] + positions[tree]]
-                _add_row(totals, row, u32(tree) % u32(turns), weights[tree], values, value_row)
-        return
-    positions, narrow = np.empty(BLOCK, np.uint32), np.empty(BLOCK, np.uint8)
-    for tree in range(n_trees):
-        rows_of_leaves, weight, output = value_rows[roots[tree] :], weights[tree], u32(tree % turns)
-        for start in range(0, n_rows, BLOCK):
-            block = totals[start : start + BLOCK]
-            locate(
-                columns,
-                start,
-                nodes[roots[tree] : roots[tree + 1]],
-                symmetric,
-                narrow,
-                positions[: len(block)],
-            )
-            for i in range(len(block)):
-                _add_row(block, i, output, weight, values, rows_of_leaves[positions[i]])
-
-
-@inline
-def _add_row(totals: Floats, row: int, output: int, weight: float, values: Floats, value_row: int) -> None:
-    if values.shape[1] == 1:
-        totals[row, output] += weight * values[value_row, 0]
-    else:
-        for k in range(values.shape[1]):
-            totals[row, k] += weight * values[value_row, k]
-
-
-@kernel
-def _survey(nodes: Words, roots: Indices, used: Mask) -> bool:
-    """Whether each node but a root has one parent, ahead of it in its tree. Marks the columns in use."""
-    has_parent = np.zeros(len(nodes), np.bool_)
-    for tree in range(len(roots) - 1):
-        root, size = int(roots[tree]), int(roots[tree + 1]) - int(roots[tree])
-        for index in range(size):
-            node = nodes[root + index]
-            left = int(left_of(node))
-            if column_of(node) >= len(used) or has_parent[root + index] != (index > 0):
-                return False
-            if left == index and u8(node) == NEVER:
-                continue
-            if not index < left < size - 1 or has_parent[root + left] or has_parent[root + left + 1]:
-                return False
-            has_parent[root + left] = has_parent[root + left + 1] = used[column_of(node)] = True
-    return True

@@ -7,6 +7,8 @@ a byte, is above the threshold: a shift of one turns the missing bin from the lo
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ensembles.compiled import inline, step
 from ensembles.trees.types import Bytes, Indices, Words, u8, u32, u64
 
@@ -14,8 +16,6 @@ NEVER = 255
 """A leaf's threshold."""
 BLOCK = 1024
 """The most rows that `locate` takes at once."""
-
-_LANES = 32
 
 
 class Split(NamedTuple):
@@ -52,22 +52,33 @@ def goes_right(node: int, bin_: int) -> Any:
 
 @step
 def locate(
-    columns: Bytes, first_row: int, tree: Words, symmetric: bool, narrow: Bytes, positions: Indices
+    columns: Bytes, first_row: int, tree: Words, symmetric: bool, scratch: Indices, positions: Indices
 ) -> None:
-    """Find the leaves of consecutive rows in one tree. `narrow` is scratch space for a block of rows."""
-    first_leaf = len(tree) // 2 if symmetric else 0
-    if len(tree) - first_leaf > 256:
-        for lane in range(0, len(positions), _LANES):
-            _walk_rows(columns, first_row + lane, tree, positions[lane : lane + _LANES])
+    """Find the leaves of up to a block of consecutive rows in one tree."""
+    if not is_small(tree, symmetric):
+        _walk_rows(columns, first_row, tree, scratch, positions)
         return
-    narrow = narrow[: len(positions)]
-    narrow[:] = 0
-    if symmetric:
-        _sweep_levels(columns, first_row, tree, narrow)
-    else:
-        _sweep_nodes(columns, first_row, tree, narrow)
+    narrow = scratch.view(np.uint8)[: len(positions)]
+    first = sweep(columns, first_row, tree, symmetric, narrow)
     for i in range(len(positions)):
-        positions[i] = first_leaf + narrow[i]
+        positions[i] = first + narrow[i]
+
+
+@inline
+def is_small(tree: Words, symmetric: bool) -> bool:
+    """Whether a byte can tell its leaves apart."""
+    return len(tree) <= (511 if symmetric else 255)
+
+
+@step
+def sweep(columns: Bytes, first_row: int, tree: Words, symmetric: bool, positions: Bytes) -> int:
+    """`locate` for a small tree. Returns the node from which the positions are counted."""
+    positions[:] = 0
+    if symmetric:
+        _sweep_levels(columns, first_row, tree, positions)
+        return len(tree) // 2
+    _sweep_nodes(columns, first_row, tree, positions)
+    return 0
 
 
 @inline
@@ -85,7 +96,6 @@ def _sweep_nodes(columns: Bytes, first_row: int, tree: Words, positions: Bytes) 
 
 @inline
 def _sweep_levels(columns: Bytes, first_row: int, tree: Words, positions: Bytes) -> None:
-    """Counts positions from the first leaf."""
     first_of_level = 0
     while 2 * first_of_level + 2 < len(tree):
         node = tree[first_of_level]
@@ -96,30 +106,37 @@ def _sweep_levels(columns: Bytes, first_row: int, tree: Words, positions: Bytes)
 
 
 @inline
-def _walk_rows(columns: Bytes, first_row: int, tree: Words, positions: Indices) -> None:
-    """Step many rows down together, so that their cache misses overlap."""
-    positions[:] = 0
-    moved = u32(1)
-    while moved:
-        moved = u32(0)
-        for i in range(len(positions)):
-            node = tree[positions[i]]
-            child = u32(left_of(node) + u32(goes_right(node, columns[column_of(node), u64(first_row + i)])))
-            moved |= child ^ positions[i]
-            positions[i] = child
+def _walk_rows(columns: Bytes, first_row: int, tree: Words, moving: Indices, positions: Indices) -> None:
+    """Step all rows down together, so that their cache misses overlap, and drop those that have arrived."""
+    n_moving = u64(len(positions))
+    for i in range(n_moving):
+        moving[i], positions[i] = i, 0
+    while n_moving:
+        n_rows, n_moving = n_moving, u64(0)
+        for i in range(n_rows):
+            row = moving[n_moving] = moving[i]
+            halfway = _descend(tree[positions[row]], columns, u64(first_row) + row)
+            positions[row] = _descend(tree[halfway], columns, u64(first_row) + row)
+            n_moving += u64(positions[row] != halfway)
 
 
 @step
-def locate_in_all(columns: Bytes, row: int, nodes: Words, roots: Indices, positions: Indices) -> None:
-    """Find one row's leaf in each tree, stepping down many trees together."""
-    for lane in range(0, len(positions), _LANES):
-        lanes, starts = positions[lane : lane + _LANES], roots[lane:]
-        lanes[:] = 0
-        moved = u32(1)
-        while moved:
-            moved = u32(0)
-            for i in range(len(lanes)):
-                node = nodes[starts[i] + lanes[i]]
-                child = u32(left_of(node) + u32(goes_right(node, columns[column_of(node), u64(row)])))
-                moved |= child ^ lanes[i]
-                lanes[i] = child
+def locate_in_all(
+    columns: Bytes, row: int, nodes: Words, roots: Indices, moving: Indices, positions: Indices
+) -> None:
+    """Find one row's leaf in each tree, stepping down all trees together."""
+    n_moving = u64(len(positions))
+    for tree in range(n_moving):
+        moving[tree], positions[tree] = tree, 0
+    while n_moving:
+        n_trees, n_moving = n_moving, u64(0)
+        for i in range(n_trees):
+            tree = moving[n_moving] = moving[i]
+            before = positions[tree]
+            positions[tree] = _descend(nodes[roots[tree] + before], columns, u64(row))
+            n_moving += u64(positions[tree] != before)
+
+
+@inline
+def _descend(node: int, columns: Bytes, row: int) -> Any:
+    return u32(left_of(node) + u32(goes_right(node, columns[column_of(node), row])))

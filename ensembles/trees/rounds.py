@@ -14,7 +14,7 @@ from ensembles.trees.machine import random_below, scramble
 from ensembles.trees.nodes import BLOCK, locate
 from ensembles.trees.pairs import gradient_of, hessian_of, power_of_two_scale, round_to_pair
 from ensembles.trees.team import meet
-from ensembles.trees.types import Bytes, Indices, Records, Singles, Words, f32, u32, u64
+from ensembles.trees.types import Indices, Records, Singles, Words, f32, u32, u64
 
 _MIN_HESSIAN = 1e-3
 
@@ -58,7 +58,6 @@ class Desk(NamedTuple):
     scales: Floats
     mixture: Singles
     spare: Singles
-    narrow: Bytes
     positions: Indices
 
 
@@ -267,7 +266,7 @@ def _value_all_classes(
         block = slice(start, start + BLOCK)
         pairs = search.shared.pairs[block]
         positions = desk.positions[: len(pairs)]
-        locate(growth.columns, start, tree, growth.order == LEVEL_BY_LEVEL, desk.narrow, positions)
+        locate(growth.columns, start, tree, growth.order == LEVEL_BY_LEVEL, growth.spare_rows, positions)
         for k in range(n_classes):
             gradients, hessians, class_sums = problem.gradients[k, block], problem.hessians[k, block], sums[k]
             gradient_scale, hessian_scale = f32(desk.scales[k, 0]), f32(desk.scales[k, 1])
@@ -292,7 +291,7 @@ def _update_scores(
 ) -> None:
     """Held-out rows too: their scores are the validation predictions."""
     positions = desk.positions[: min(BLOCK, len(problem.target) - start)]
-    locate(growth.columns, start, tree, growth.order == LEVEL_BY_LEVEL, desk.narrow, positions)
+    locate(growth.columns, start, tree, growth.order == LEVEL_BY_LEVEL, growth.spare_rows, positions)
     for k in range(len(desk.values)):
         scores, values = problem.scores[first_output + k, start:], desk.values[k]
         for i in range(len(positions)):

@@ -1,0 +1,121 @@
+"""Kernels over many packed trees: their leaves, their sum, and whether they are trees at all."""
+
+from typing import Any
+
+import numpy as np
+
+from ensembles.arrays import Floats, Mask, for_kernel
+from ensembles.compiled import inline, kernel
+from ensembles.trees.nodes import BLOCK, NEVER, column_of, is_small, left_of, locate, locate_in_all, sweep
+from ensembles.trees.types import Bytes, Indices, Words, u8, u32
+
+# Below this, there are more trees than rows to keep the processor busy.
+_FEW_ROWS = 12
+# From this many outputs on, a leaf's values fill vector registers.
+_WIDE = 8
+
+
+def find_leaves(columns: Bytes, nodes: Words, roots: Indices, symmetric: bool = False) -> Indices:
+    leaves = np.empty((len(roots) - 1, columns.shape[1]), np.uint32)
+    _find_leaves(for_kernel(columns, np.uint8), nodes, roots, symmetric, np.empty(BLOCK, np.uint32), leaves)
+    leaves += roots[:-1, None]
+    return leaves
+
+
+@kernel
+def _find_leaves(
+    columns: Bytes, nodes: Words, roots: Indices, symmetric: bool, scratch: Indices, leaves: Indices
+) -> None:
+    for tree in range(len(leaves)):
+        for start in range(0, columns.shape[1], BLOCK):
+            block = leaves[tree, start : start + BLOCK]
+            locate(columns, start, nodes[roots[tree] : roots[tree + 1]], symmetric, scratch, block)
+
+
+@kernel
+def add_trees(
+    columns: Bytes,
+    nodes: Words,
+    roots: Indices,
+    symmetric: bool,
+    value_rows: Indices,
+    values: Floats,
+    weights: Floats,
+    totals: Floats,
+) -> None:
+    n_rows, n_trees, width = len(totals), len(roots) - 1, values.shape[1]
+    turns = u32(totals.shape[1] // width)
+    positions, scratch = np.empty(max(BLOCK, n_trees), np.uint32), np.empty(max(BLOCK, n_trees), np.uint32)
+    if n_rows < _FEW_ROWS:
+        for row in range(n_rows):
+            locate_in_all(columns, row, nodes, roots, scratch, positions[:n_trees])
+            for index in range(n_trees):
+                value_row, output = value_rows[roots[index] + positions[index]], u32(index) % turns
+                for k in range(u32(width)):
+                    totals[row, output + k] += weights[index] * values[value_row, k]
+        return
+    table = np.empty((_WIDE, 256))
+    for index in range(n_trees):
+        tree, rows_of_nodes = nodes[roots[index] : roots[index + 1]], value_rows[roots[index] :]
+        weight, output = weights[index], u32(index) % turns
+        # A small tree's weighted values fit a table that its one-byte positions index directly.
+        tabled, first = width < _WIDE and is_small(tree, symmetric), len(tree) // 2 if symmetric else 0
+        for k in range(width if tabled else 0):
+            for node in range(first, len(tree)):
+                table[k, node - first] = weight * values[rows_of_nodes[node], k]
+        for start in range(0, n_rows, BLOCK):
+            block = totals[start : start + BLOCK]
+            if tabled:
+                narrow = scratch.view(np.uint8)[: len(block)]
+                sweep(columns, start, tree, symmetric, narrow)
+                for k in range(u32(width)):
+                    _add_column(block, output + k, table[k], narrow)
+            else:
+                locate(columns, start, tree, symmetric, scratch, positions[: len(block)])
+                _add_leaves(block, output, weight, values, rows_of_nodes, positions)
+
+
+@inline
+def _add_column(totals: Floats, output: Any, table: Floats, positions: Bytes) -> None:
+    for i in range(len(totals)):
+        totals[i, output] += table[positions[i]]
+
+
+@inline
+def _add_leaves(
+    totals: Floats, output: Any, weight: float, values: Floats, value_rows: Indices, positions: Indices
+) -> None:
+    for i in range(len(totals)):
+        positions[i] = value_rows[positions[i]]
+    if values.shape[1] < _WIDE:
+        for k in range(u32(values.shape[1])):
+            for i in range(len(totals)):
+                totals[i, output + k] += weight * values[positions[i], k]
+    else:
+        for i in range(len(totals)):
+            for k in range(values.shape[1]):
+                totals[i, k] += weight * values[positions[i], k]
+
+
+@kernel
+def survey(nodes: Words, roots: Indices, symmetric: bool, used: Mask) -> bool:
+    """Whether each node but a root has one parent, ahead of it in its tree. Marks the columns in use."""
+    has_parent = np.zeros(len(nodes), np.bool_)
+    for tree in range(len(roots) - 1):
+        root, size = np.int64(roots[tree]), np.int64(roots[tree + 1]) - np.int64(roots[tree])
+        if symmetric and size & (size + 1):
+            return False
+        for index in range(size):
+            node = nodes[root + index]
+            left = np.int64(left_of(node))
+            if column_of(node) >= len(used) or has_parent[root + index] != (index > 0):
+                return False
+            starts_level = index & (index + 1) == 0
+            if symmetric and not starts_level and u32(node) != u32(nodes[root + index - 1]):
+                return False
+            if left == index and u8(node) == NEVER:
+                continue
+            if not index < left < size - 1 or has_parent[root + left] or has_parent[root + left + 1]:
+                return False
+            has_parent[root + left] = has_parent[root + left + 1] = used[column_of(node)] = True
+    return True
