@@ -1,5 +1,6 @@
 """Named columns as a file or a caller gave them, before any type is inferred."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ensembles.arrays import Floats
 from ensembles.tables.messages import quoted
-from ensembles.tables.names import array_names, name_of, shielded
+from ensembles.tables.names import array_names, find_columns, name_of, shielded
 from ensembles.tables.options import NO_OPTIONS, DateOrder, DecimalMark, Format, ReadOptions
 
 
@@ -44,6 +45,10 @@ class Cells:
     """Columns `x0`, `x1`, ... before the named ones, left in the caller's memory."""
     absent: dict[str, int] = field(default_factory=dict)
     """The JSON keys that some rows lack, each with the first such row."""
+    first_row: int = 0
+    """For a batch, how many of the file's rows came before it."""
+    stored: pl.DataFrame | None = None
+    """For a batch of Parquet or Arrow, the same columns in the file's own types."""
 
     @cached_property
     def names(self) -> list[str]:
@@ -65,13 +70,18 @@ class Cells:
             return shielded(self.named.get_column(name))
         return pl.Series(name, self.array[:, int(name[1:])])
 
+    def as_written(self, names: Sequence[str]) -> list[pl.Series]:
+        """Columns to carry through, such as ids."""
+        frame = self.frame if self.stored is None else self.stored
+        return list(map(frame.get_column, find_columns(names, self.names, "unknown_column", "The file")))
+
     def place(self, row: int) -> str:
         """Where a user finds this row, counted from 1."""
         if self.lines is None:
-            return f"row {row + 1}"
+            return f"row {self.first_row + row + 1}"
         if self.reading.format == "xlsx":
             return f"row {self.lines[row]} of the sheet"
-        return f"row {row + 1} (line {self.lines[row]})"
+        return f"row {self.first_row + row + 1} (line {self.lines[row]})"
 
     def describe(self, column: pl.Series, row: int) -> str:
         value = "no value" if column[row] is None else quoted(str(column[row]))

@@ -32,7 +32,7 @@ class Body:
         lines = pl.Series(dtype=pl.UInt32)
         styles: dict[int, Style] = {}
         surprises: set[int] = set()
-        for block in self._blocks(warnings):
+        for block in self.blocks(warnings):
             if lines.is_empty() and castable:
                 guessed = guess_styles(block.text, self.presumed_mark)
                 styles = {position: guessed[position] for position in guessed.keys() & castable}
@@ -51,12 +51,12 @@ class Body:
             # These were plain numbers at first, and so their text was not kept.
             for position in surprises:
                 columns[position] = _Pieces(packed=True)
-            for block in self._blocks([]):
+            for block in self.blocks([]):
                 for position in surprises:
                     columns[position].add(block.text.to_series(position))
         return [column.joined() for column in columns], lines, styles
 
-    def _blocks(self, warnings: list[str]) -> Iterator[Block]:
+    def blocks(self, warnings: list[str]) -> Iterator[Block]:
         """The table's rows, without the notes at its foot."""
         self.text.seek(0)
         self.splitter.empty_rows.clear()

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
@@ -12,7 +13,14 @@ import polars as pl
 from ensembles.tables.cells import Cells, Reading
 from ensembles.tables.formats.blocks import Splitter, lines_of, records_of
 from ensembles.tables.formats.body import Body
-from ensembles.tables.formats.layout import HEAD_ROWS, Record, find_header, named_frame
+from ensembles.tables.formats.layout import (
+    HEAD_ROWS,
+    Record,
+    column_names,
+    find_header,
+    has_value,
+    named_frame,
+)
 from ensembles.tables.limits import MIB, Limits
 from ensembles.tables.messages import counted
 from ensembles.tables.notation.plain import marks_of
@@ -27,6 +35,53 @@ _DECLARATION = re.compile(r'"?sep=([^\w\r\n"])"?\W*')
 def read_delimited(text: TextIO, options: ReadOptions, limits: Limits, typed: bool) -> Cells:
     """If `typed`, columns of plain numbers are cast block by block, and never held as text."""
     warnings: list[str] = []
+    names, body, reading = _lay_out(text, options, limits, warnings)
+    kept_as_text = {tidy(name).casefold() for name in options.types}
+    castable = {at for at, name in enumerate(names) if typed and tidy(name).casefold() not in kept_as_text}
+    columns, lines, styles = body.read(castable, warnings)
+    frame = named_frame(names, columns, warnings)
+    frame, lines = _with_empty_rows(frame, lines, body.splitter.empty_rows, warnings)
+    marks = marks_of(styles.values())
+    decimal = marks.pop() if len(marks) == 1 else None
+    return Cells(frame, reading.but(decimal=decimal), warnings, lines=lines)
+
+
+def read_delimited_batches(text: TextIO, options: ReadOptions, limits: Limits) -> Iterator[Cells]:
+    """A batch for each block, with the warnings that have arisen since the one before."""
+    warnings: list[str] = []
+    names, body, reading = _lay_out(text, options, limits, warnings)
+    margins, empty_rows = _margins(names, body), body.splitter.empty_rows
+    kept = [position for position in range(len(names)) if position not in margins]
+    titles = column_names([names[position] for position in kept], warnings)
+    has_rows = False
+    for block in filter(lambda block: len(block.lines), body.blocks(warnings)):
+        frame = pl.DataFrame(
+            [block.text.to_series(at).alias(name) for at, name in zip(kept, titles, strict=True)]
+        )
+        # The splitter is a block ahead.
+        passed = bisect(empty_rows, block.lines[-1]) if len(kept) == 1 else len(empty_rows)
+        frame, lines = _with_empty_rows(frame, block.lines, empty_rows[:passed], warnings)
+        yield Cells(frame, reading, warnings.copy(), lines=lines)
+        has_rows, empty_rows[:passed], warnings[:] = True, [], []
+    if not has_rows:
+        text.seek(0)
+        yield read_delimited(text, options, limits, typed=False)
+
+
+def _margins(names: list[str], body: Body) -> set[int]:
+    """The columns with neither a name nor, in the whole file, a value."""
+    margins = {position for position, name in enumerate(names) if not name.strip()}
+    for block in body.blocks([]) if margins else ():
+        margins = {position for position in margins if not has_value(block.text.to_series(position))}
+        if not margins:
+            break
+    return margins
+
+
+def _lay_out(
+    text: TextIO, options: ReadOptions, limits: Limits, warnings: list[str]
+) -> tuple[list[str], Body, Reading]:
+    """The column names as they are written, and the rows below them."""
     start = _first_lines(text, limits)
     declared = _DECLARATION.fullmatch(start[0]) if start else None
     separator = options.separator or (declared[1] if declared else _likeliest_separator(start))
@@ -46,15 +101,7 @@ def read_delimited(text: TextIO, options: ReadOptions, limits: Limits, typed: bo
         head[header.body - 1][1] if header.line else head[header.body][0].line,
         options.decimal or ("." if separator == "," else None),
     )
-    kept_as_text = {tidy(name).casefold() for name in options.types}
-    castable = {at for at, name in enumerate(names) if typed and tidy(name).casefold() not in kept_as_text}
-    columns, lines, styles = body.read(castable, warnings)
-    frame = named_frame(names, columns, warnings)
-    frame, lines = _with_empty_rows(frame, lines, body.splitter.empty_rows, warnings)
-    marks = marks_of(styles.values())
-    decimal = marks.pop() if len(marks) == 1 else None
-    reading = Reading(format="csv", separator=separator, header_line=header.line, decimal=decimal)
-    return Cells(frame, reading, warnings, lines=lines)
+    return names, body, Reading(format="csv", separator=separator, header_line=header.line)
 
 
 def _first_lines(text: TextIO, limits: Limits) -> list[str]:

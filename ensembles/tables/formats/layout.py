@@ -232,13 +232,18 @@ def named_frame(names: Sequence[str], columns: Sequence[pl.Series], warnings: li
     kept = [
         (name, column)
         for name, column in zip(names, columns, strict=True)
-        if name.strip() or _has_value(column)
+        if name.strip() or has_value(column)
     ]
-    unique = unique_names([name for name, _ in kept], warnings)
-    if unnamed := [fresh for fresh, (name, _) in zip(unique, kept, strict=True) if not name.strip()]:
-        warnings.append(f"Columns without a name are called {listed(unnamed)}.")
+    unique = column_names([name for name, _ in kept], warnings)
     return pl.DataFrame([column.alias(name) for name, (_, column) in zip(unique, kept, strict=True)])
 
 
-def _has_value(column: pl.Series) -> bool:
+def column_names(written: Sequence[str], warnings: list[str]) -> list[str]:
+    unique = unique_names(written, warnings)
+    if unnamed := [fresh for fresh, name in zip(unique, written, strict=True) if not name.strip()]:
+        warnings.append(f"Columns without a name are called {listed(unnamed)}.")
+    return unique
+
+
+def has_value(column: pl.Series) -> bool:
     return bool((column.drop_nulls().unique().cast(pl.String).str.strip_chars() != "").any())

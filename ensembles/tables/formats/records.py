@@ -1,8 +1,9 @@
 """JSON and JSON Lines."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 import orjson
@@ -11,8 +12,9 @@ import polars as pl
 from ensembles.errors import InputError
 from ensembles.tables.cells import Cells
 from ensembles.tables.formats.memory import cells_of, cells_of_rows, column_of
-from ensembles.tables.limits import LIMITS, Limits
+from ensembles.tables.limits import LIMITS, MIB, Limits
 
+_BATCH_CHARACTERS = 4 * MIB
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
 
@@ -68,8 +70,7 @@ def _check_nesting(content: bytes) -> None:
 
 def read_json(text: str, limits: Limits) -> Cells:
     content = text.encode()
-    first, _, rest = content.strip().replace(b"\r", b"\n").partition(b"\n")
-    if first.rstrip().endswith(b"}") and rest.lstrip().startswith(b"{") and first.startswith(b"{"):
+    if _are_lines(content):
         return _read_lines(content, limits)
     document = parse_json(content)
     if isinstance(document, list):
@@ -79,8 +80,27 @@ def read_json(text: str, limits: Limits) -> Cells:
     return _read_object(document, limits)
 
 
-def _read_lines(content: bytes, limits: Limits) -> Cells:
-    lines = {number: line for number, line in enumerate(content.splitlines(), 1) if line.strip()}
+def has_json_lines(text: TextIO) -> bool:
+    start = text.read(_BATCH_CHARACTERS)
+    text.seek(0)
+    return _are_lines(start.encode())
+
+
+def read_json_batches(text: TextIO, limits: Limits) -> Iterator[Cells]:
+    first_line = 1
+    while lines := text.readlines(_BATCH_CHARACTERS):
+        if any(map(str.strip, lines)):
+            yield _read_lines("".join(lines).encode(), limits, first_line)
+        first_line += len(lines)
+
+
+def _are_lines(content: bytes) -> bool:
+    first, _, rest = content.strip().replace(b"\r", b"\n").partition(b"\n")
+    return first.rstrip().endswith(b"}") and rest.lstrip().startswith(b"{") and first.startswith(b"{")
+
+
+def _read_lines(content: bytes, limits: Limits, first_line: int = 1) -> Cells:
+    lines = {number: line for number, line in enumerate(content.splitlines(), first_line) if line.strip()}
     limits.check_shape(len(lines), 1)
     rows = [parse_json(line, number) for number, line in lines.items()]
     return replace(cells_of_rows(rows, "jsonl", limits), lines=pl.Series(list(lines)))
