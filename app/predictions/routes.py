@@ -120,10 +120,12 @@ async def _answer(
 
 
 def _table_headers(answer: Answer, media_type: str) -> _Headers:
-    """A table has no place for the model and the warnings."""
-    headers = {
-        "content-type": f"{media_type}; charset=utf-8" if media_type.startswith("text/") else media_type,
-        "comitia-model": answer.model,
-        "comitia-warnings": json.dumps([text[:300] for text in answer.warnings[:_MOST_WARNINGS_IN_HEADER]]),
-    }
+    content_type = f"{media_type}; charset=utf-8" if media_type.startswith("text/") else media_type
+    headers = {"content-type": content_type, **model_headers(answer.model, answer.warnings)}
     return [(name.encode(), value.encode()) for name, value in headers.items()]
+
+
+def model_headers(model: str, warnings: list[str]) -> dict[str, str]:
+    """For an answer that has no place for the model and the warnings."""
+    first = [text[:300] for text in warnings[:_MOST_WARNINGS_IN_HEADER]]
+    return {"comitia-model": model, "comitia-warnings": json.dumps(first)}

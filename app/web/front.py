@@ -15,6 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from ..counters import Counters
 from ..errors import ServiceError, Unauthorized
 from ..logs import REQUEST_ID
+from ..protocols.errors import reshaped
 from .guard import Guard, Headers
 from .policy import Access, Route, RouteTable
 from .problems import problem_for
@@ -74,7 +75,7 @@ def _refusal(error: ServiceError, scope: Scope, headers: Headers) -> Response:
     wants_page = scope["method"] == "GET" and headers.get(b"accept", b"").startswith(b"text/html")
     if wants_page and isinstance(error, Unauthorized):
         return sign_in_page(scope["raw_path"].decode())
-    return problem_for(error)
+    return reshaped(scope["path"], problem_for(error))
 
 
 def _log(scope: Scope, route: Route, status: int, seconds: float) -> None:

@@ -1,0 +1,1 @@
+"""The same predictions, in the protocols that other servers' clients speak."""
