@@ -1,0 +1,111 @@
+"""A file of any size, scored batch by batch. It is read with the server's own reader."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import polars as pl
+import pyarrow as pa
+
+from ensembles.tables import Cells, ReadOptions, read_batches
+
+from . import frames
+from .chunks import Chunks
+from .connection import Connection
+from .errors import ComitiaError, engine_refusals, warn
+from .files import written_whole
+from .progress import progress_bar
+from .sources import Reading, regular_file
+from .writers import writer_for
+
+EVERY_COLUMN = "*"
+_MOST_WARNINGS = 20
+
+
+class Scored(NamedTuple):
+    model: str
+    rows: int
+
+
+class Scorer(Protocol):
+    @property
+    def model(self) -> str: ...
+
+    def score(self, cells: Cells) -> tuple[pl.DataFrame, list[str]]:
+        """The answers, and the warnings of the reader and the model."""
+
+
+class ServedScorer:
+    def __init__(self, connection: Connection, reference: str, options: Mapping[str, object]) -> None:
+        self._options = options
+        self._chunks = Chunks(connection, reference, options)
+
+    @property
+    def model(self) -> str:
+        return self._chunks.model
+
+    def score(self, cells: Cells) -> tuple[pl.DataFrame, list[str]]:
+        frame = cells.frame if cells.stored is None else cells.stored
+        # Arrow cannot say that a JSON row lacks a key or holds a list, so such a column is withheld.
+        faults = {name: "holds lists or objects" for name, kind in frame.schema.items() if kind == pl.Object}
+        faults |= {name: f"is absent from {cells.place(row)}" for name, row in cells.absent.items()}
+        sound = pl.DataFrame([column for column in frame if column.name not in faults])
+        given = cells.options.model_dump(include={"decimal", "date_order"})
+        self._chunks.options = {**self._options, **given, "separator": cells.reading.separator}
+        self._chunks.warnings = list(cells.warnings)
+        try:
+            answer: pa.Table = self._chunks.predict(frames.to_arrow(sound), cells.place)
+        except ComitiaError as error:
+            if error.code == "missing_column" and (
+                needed := [name for name in faults if f"`{name}`" in error.detail]
+            ):
+                detail = f"Column `{needed[0]}` {faults[needed[0]]}. Give a single value, or null."
+                raise ComitiaError(error.code, detail, error.status) from None
+            raise
+        return pl.DataFrame(answer), self._chunks.warnings
+
+
+def score_file(
+    scorer: Scorer,
+    source: str | PathLike[str],
+    output: str | PathLike[str],
+    keep: Sequence[str],
+    reading: Reading | None,
+    progress: bool,
+    suffix: str | None = None,
+) -> Scored:
+    path, new_writer = regular_file(source), writer_for(suffix or Path(output).suffix)
+    if Path(output).expanduser().exists() and path.samefile(Path(output).expanduser()):
+        raise ComitiaError("same_file", "The output would replace the input. Give it another name.")
+    n_rows, warnings = 0, dict[str, None]()
+    with (
+        engine_refusals(),
+        written_whole(output) as file,
+        closing(new_writer(file)) as writer,
+        progress_bar(progress) as show,
+    ):
+        for cells in read_batches(path, ReadOptions.model_validate(reading or {})):
+            kept = cells.as_written(_names([keep] if isinstance(keep, str) else keep, cells))
+            answer, remarks = scorer.score(cells)
+            writer.write(_side_by_side(kept, answer))
+            n_rows += cells.n_rows
+            warnings |= dict.fromkeys(remarks if len(warnings) < _MOST_WARNINGS else ())
+            show(f"Scored {n_rows:,} rows", None)
+    warn(warnings)
+    return Scored(scorer.model, n_rows)
+
+
+def _names(keep: Sequence[str], cells: Cells) -> list[str]:
+    return cells.names if EVERY_COLUMN in keep else list(dict.fromkeys(keep))
+
+
+def _side_by_side(kept: list[pl.Series], answer: pl.DataFrame) -> pl.DataFrame:
+    for column in kept:
+        if column.name in answer or column.dtype == pl.Object:
+            cause = (
+                "the answer has one of that name" if column.name in answer else "it holds lists or objects"
+            )
+            raise ComitiaError("invalid_keep", f"The column {column.name!r} cannot be kept: {cause}.")
+    return pl.DataFrame([*kept, *answer])
