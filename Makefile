@@ -1,14 +1,30 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+COMPOSE ?= docker compose
 LOCK_OPTIONS := --quiet --universal --python-version 3.11 --no-header --no-annotate
 LOCK := $(BIN)/uv pip compile pyproject.toml $(LOCK_OPTIONS)
 
-.PHONY: run test test-slow test-protocols lint format benchmark-env lock
+.PHONY: run up down test test-slow test-protocols lint format benchmark-env lock
 
 # Start the service. Options go in ARGS: make run ARGS="--port 9000"
 run: $(VENV)/run.installed
 	$(BIN)/comitia serve $(ARGS)
+
+# The API, a worker, PostgreSQL and S3 in containers. More workers: make up ARGS="--scale worker=4"
+up: .env
+	$(COMPOSE) up --build --detach --wait $(ARGS)
+	@echo "Comitia is ready: http://$$($(COMPOSE) port api 8000)/docs"
+	@sed -n 's/^COMITIA_API_KEYS=/API key: /p' .env
+
+# The data stay in their volumes.
+down:
+	$(COMPOSE) down
+
+# Written once, since the database keeps the password that it was created with.
+.env:
+	@umask 077; for name in COMITIA_API_KEYS POSTGRES_PASSWORD S3_SECRET; do \
+	    echo "$$name=$$(od -An -v -N24 -tx1 /dev/urandom | tr -d ' \n')"; done > $@
 
 # The kernels are compiled once here, rather than by each test process at the same time.
 test: $(VENV)/test.installed
