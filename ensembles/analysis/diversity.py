@@ -108,9 +108,10 @@ def _advice_on_members(v: float, c: float, count: int) -> str:
     now = c + (v - c) / count
     gain = 1 - c / now if now else 0.0
     if gain >= _WORTHWHILE_GAIN:
+        degree = "" if gain >= _LARGE_GAIN else " a little"
         return (
-            f"More members would help{'' if gain >= _LARGE_GAIN else ' a little'}: twice as many like these would "
-            f"lower the error by {gain / 2:.1%}, and no number of them by more than {gain:.1%}."
+            f"More members would help{degree}: twice as many like these would lower the error by "
+            f"{gain / 2:.1%}, and no number of them by more than {gain:.1%}."
         )
     enough = max(int(np.ceil((v - c) / (c * _WORTHWHILE_GAIN))), 1) if c else 1
     fewer = f" {enough} would come within 1% of that limit." if enough < count else ""

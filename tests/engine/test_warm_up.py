@@ -17,7 +17,7 @@ warm = compiled()
 table = {"x": list(range(90)), "c": [f"c{i % 20}" for i in range(90)], "y": [i % 3 for i in range(90)]}
 for learner in ensembles.LEARNERS:
     example = learner.model_config["json_schema_extra"]["examples"][0]
-    for task in learner.tasks & ({"density"} if len(learner.tasks) == 1 else {"classification", "regression"}):
+    for task in learner.tasks - {"density"} or learner.tasks:
         target = None if task == "density" else "y"
         predictor = ensembles.train(table, target=target, task=task, learner=example, time_limit=0.05)
         predictor.predict(table, interval=target and 0.5)
