@@ -13,7 +13,7 @@ from ..errors import Invalid
 Rows = list[dict[str, Any]] | Cells
 
 _OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
-_OBJECT_PER_LINE = re.compile(rb"\}[ \t\r]*\n\s*\{")
+_OBJECT_PER_LINE = re.compile(rb"\}[ \t]*[\r\n]\s*\{")
 
 
 def read_request(

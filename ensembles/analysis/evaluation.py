@@ -13,7 +13,7 @@ from ensembles.dataset import Task
 
 CONFIDENCE = 0.95
 _RESAMPLES = 500
-_RESAMPLED_OUTPUTS = 40_000
+_RESAMPLED_OUTPUTS = 20_000
 _MIN_RESAMPLED_ROWS = 2000
 # With fewer, the bootstrap finds differences that are not there.
 _MIN_ROWS_TO_TELL = 20

@@ -1,6 +1,7 @@
 """What training leaves in a model for reports, explanations and intervals. It holds no row of the table."""
 
 import hashlib
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -99,7 +100,10 @@ class Record(Stored):
 
 
 def fingerprint(table: Table) -> str:
-    return hashlib.sha256(ascii((table.n_rows, table.preview(_FINGERPRINT_ROWS))).encode()).hexdigest()[:16]
+    array = None if table.array is None else table.array[:_FINGERPRINT_ROWS]
+    first_rows = replace(table, named=table.named.head(_FINGERPRINT_ROWS), array=array).frame.rows()
+    beginning = (table.n_rows, table.names, first_rows)
+    return hashlib.sha256(ascii(beginning).encode()).hexdigest()[:16]
 
 
 def _best_constant(data: Dataset) -> Floats | None:

@@ -12,25 +12,26 @@ down a tree and summed over the leaves on the way up, for a block of rows at onc
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ensembles.arrays import Floats, Integers
 from ensembles.compiled import inline, kernel
+from ensembles.trees.types import Bytes, Indices
 
 
 class Nodes(NamedTuple):
     """All trees' nodes. Children come after their parent, and the right one just after the left."""
 
     roots: Integers
-    left: Integers
+    left: Indices
     """A leaf is its own left child."""
-    binned_column: Integers
-    column: Integers
-    shift: NDArray[np.uint8]
-    threshold: NDArray[np.uint8]
+    binned_column: Indices
+    shift: Bytes
+    threshold: Bytes
     share: Floats
     """Of the parent's training data."""
-    value_row: Integers
+    value_row: Indices
+    column_of_binned: Integers
+    """Not by node: the table's column behind each binned one."""
 
 
 class Path(NamedTuple):
@@ -40,6 +41,8 @@ class Path(NamedTuple):
     previous: Integers
     """The last level above that was reached by a split on the same column."""
     z: Floats
+    inverse: Floats
+    """[levels, points]: 1 / f(t) for a row that follows."""
     o: Floats
     """[levels, rows]"""
     products: Floats
@@ -49,7 +52,7 @@ class Path(NamedTuple):
 
 
 @kernel
-def survey(nodes: Nodes, depth: Integers, reach: Floats) -> None:
+def survey(nodes: Nodes, depth: Indices, reach: Floats) -> None:
     """Fill in each node's depth and its share of all the training data. Roots start at 0 and 1."""
     for node in range(len(depth)):
         left = nodes.left[node]
@@ -60,7 +63,7 @@ def survey(nodes: Nodes, depth: Integers, reach: Floats) -> None:
 
 @kernel
 def add_shapley_values(
-    bins: NDArray[np.uint8],
+    bins: Bytes,
     nodes: Nodes,
     values: Floats,
     weights: Floats,
@@ -69,7 +72,10 @@ def add_shapley_values(
     latest: Integers,
     totals: Floats,
 ) -> None:
-    """`rule` is the points and their weights, `latest` all zeros, `totals` [columns, outputs, rows]."""
+    """`latest` is all zeros, and `totals` is [columns, outputs, rows].
+
+    `rule` holds each point t, its weight, and 1 / (1 − t).
+    """
     turns = totals.shape[1] // values.shape[1]
     for tree in range(len(nodes.roots)):
         level, node = 0, nodes.roots[tree]
@@ -77,7 +83,7 @@ def add_shapley_values(
         child = nodes.left[node]
         while child != node:
             level += 1
-            column = nodes.column[node]
+            column = nodes.column_of_binned[nodes.binned_column[node]]
             path.node[level], path.previous[level], latest[column] = child, latest[column], level
             _descend(bins, nodes, rule, path, level)
             if nodes.left[child] != child:
@@ -88,7 +94,8 @@ def add_shapley_values(
             child = node
             while level and child == node:
                 node = child = path.node[level - 1]
-                column, came_from_left = nodes.column[node], path.node[level] == nodes.left[node]
+                column = nodes.column_of_binned[nodes.binned_column[node]]
+                came_from_left = path.node[level] == nodes.left[node]
                 _ascend(rule, path, level, came_from_left, totals[column, tree % turns :])
                 latest[column] = path.previous[level]
                 level -= 1
@@ -97,7 +104,7 @@ def add_shapley_values(
 
 
 @inline
-def _descend(bins: NDArray[np.uint8], nodes: Nodes, rule: Floats, path: Path, level: int) -> None:
+def _descend(bins: Bytes, nodes: Nodes, rule: Floats, path: Path, level: int) -> None:
     """Swap the column's old factor in the product for its new one."""
     parent, child, previous = path.node[level - 1], path.node[level], path.previous[level]
     share, is_right = nodes.share[child], child != nodes.left[parent]
@@ -111,8 +118,8 @@ def _descend(bins: NDArray[np.uint8], nodes: Nodes, rule: Floats, path: Path, le
     for row in range(len(o)):
         o[row] = o_before[row] * ((np.uint8(row_bins[row] - shift) > threshold) == is_right)
     for point in range(rule.shape[1]):
-        t = rule[0, point]
-        inverse = 1 / ((1 - t) * z_before + t)
+        t, inverse = rule[0, point], path.inverse[previous, point]
+        path.inverse[level, point] = 1 / ((1 - t) * z + t)
         stays, leaves = ((1 - t) * z + t) * inverse, (1 - t) * z * inverse
         above, below = path.products[level - 1, point], path.products[level, point]
         for row in range(len(o)):
@@ -135,9 +142,9 @@ def _ascend(rule: Floats, path: Path, level: int, is_first: bool, totals: Floats
     previous = path.previous[level]
     o, o_before, z, z_before = path.o[level], path.o[previous], path.z[level], path.z[previous]
     for point in range(rule.shape[1]):
-        t, weight = rule[0, point], rule[1, point]
-        before = (1 - z_before) / ((1 - t) * z_before + t)
-        stays, leaves = weight * ((1 - z) / ((1 - t) * z + t) - before), weight * (-1 / (1 - t) - before)
+        weight, before = rule[1, point], (1 - z_before) * path.inverse[previous, point]
+        stays = weight * ((1 - z) * path.inverse[level, point] - before)
+        leaves = weight * (-rule[2, point] - before)
         for output in range(path.sums.shape[1]):
             below, above = path.sums[level, output, point], path.sums[level - 1, output, point]
             total = totals[output]

@@ -32,27 +32,33 @@ class SampledShares:
         turns = np.random.default_rng(0).random((passes * len(background), n_columns)).argsort(axis=1)
         self._turns = np.vstack([turns, n_columns - 1 - turns])
         """[walks, columns]: the step at which each column is taken over."""
-        self.base: Floats = function(background).mean(axis=0)
+        self._at_starts = function(background)
+        self.base: Floats = self._at_starts.mean(axis=0)
         self.cost = passes * per_pass
 
     def of(self, matrix: Floats) -> Floats:
-        n_walks, n_columns = self._turns.shape
-        shares = np.zeros((len(matrix), n_columns, len(self.base)))
-        size = max(_VALUES_PER_BLOCK // ((n_columns + 1) * max(matrix.shape[1], len(self.base))), 1)
-        for walks in row_blocks(n_walks, size):
-            turns = self._turns[walks]
-            starts = self._background[np.arange(n_walks)[walks] % len(self._background)]
-            for row, total in zip(matrix, shares, strict=True):
-                changes = np.diff(self._along(starts, row, turns), axis=1)
-                total += changes[np.arange(len(turns))[:, None], turns].sum(axis=0)
-        shares /= n_walks
+        shares = np.zeros((len(matrix), self._turns.shape[1], len(self.base)))
+        for row, total in zip(matrix, shares, strict=True):
+            self._walk_to(row, total)
+        shares /= len(self._turns)
         return shares
 
-    def _along(self, starts: Floats, row: Floats, turns: Integers) -> Floats:
-        """[walks, steps, outputs]"""
-        steps, turn_of_feature = np.arange(turns.shape[1] + 1), turns[:, None, self._column_of_feature]
-        outputs = []
-        for block in row_blocks(len(steps), max(_VALUES_PER_BLOCK // len(row), 1)):
-            points = np.where(turn_of_feature < steps[block, None], row, starts[:, None])
-            outputs.append(self._function(points.reshape(-1, len(row))).reshape(*points.shape[:2], -1))
-        return np.concatenate(outputs, axis=1)
+    def _walk_to(self, row: Floats, total: Floats) -> None:
+        """Only the steps that change a value are taken, which in a sparse table are few."""
+        background, turns = self._background, self._turns
+        is_same = (background == row) | (np.isnan(background) & np.isnan(row))
+        first_features = np.unique(self._column_of_feature, return_index=True)[1]
+        differs = ~np.logical_and.reduceat(is_same, first_features, axis=1)
+        walks, columns = np.tile(differs, (len(turns) // len(background), 1)).nonzero()
+        in_order = np.lexsort((turns[walks, columns], walks))
+        walks, columns = walks[in_order], columns[in_order]
+        starts, is_first_step = walks % len(background), np.diff(walks, prepend=-1) > 0
+        turn_of_feature, last = turns[:, self._column_of_feature], self.base
+        for steps in row_blocks(len(walks), max(_VALUES_PER_BLOCK // max(len(row), len(self.base)), 1)):
+            is_taken = turn_of_feature[walks[steps]] <= turns[walks[steps], columns[steps], None]
+            after = self._function(np.where(is_taken, row, background[starts[steps]]))
+            before = np.where(
+                is_first_step[steps, None], self._at_starts[starts[steps]], np.vstack([last, after[:-1]])
+            )
+            np.add.at(total, columns[steps], after - before)
+            last = after[-1]
