@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 class Topic(StrEnum):
     QUEUE = "comitia_queue"
+    PARTS = "comitia_parts"
     JOBS = "comitia_jobs"
     MODELS = "comitia_models"
 

@@ -8,15 +8,19 @@ import signal
 import threading
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
-from .errors import ServiceError
+import psutil
+
+from .errors import ServiceError, as_storage_full
 from .logs import configure_logging
 
 SPAWN = multiprocessing.get_context("spawn")
 
-_TICK_SECONDS = 0.25
+_TICK_SECONDS = 0.1
 _NICENESS = 10
 
 
@@ -51,8 +55,7 @@ class Child:
 
     def call(self, method: str, *arguments: object, on_tick: Callable[[], None] = lambda: None) -> Any:
         """Raises the method's `ServiceError`, a `RuntimeError` for any other fault, or `Crashed`."""
-        if not self._process.is_alive():
-            self._start()
+        self.revive()
         self.gauge.progress, self.gauge.cancelled = 0.0, False
         try:
             self._pipe.send((method, arguments))
@@ -69,6 +72,17 @@ class Child:
         if isinstance(result, Exception):
             raise result
         return result
+
+    def revive(self) -> None:
+        if not self._process.is_alive():
+            self._start()
+
+    def memory(self) -> int:
+        """Resident bytes."""
+        try:
+            return psutil.Process(self._process.pid).memory_info().rss
+        except psutil.Error:
+            return 0
 
     def kill(self) -> None:
         self._process.kill()
@@ -88,6 +102,9 @@ def _serve(pipe: Connection, factory: str, *arguments: object) -> None:
     when_parent_dies(lambda: os._exit(1))
     # Ctrl-C reaches the whole process group, and the parent decides what follows from it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # When Linux runs out of memory, this process should go before its parent.
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
     if os.name == "posix":
         os.nice(_NICENESS)
     configure_logging()
@@ -101,5 +118,5 @@ def _serve(pipe: Connection, factory: str, *arguments: object) -> None:
             pipe.send(getattr(target, method)(*arguments))
         except ServiceError as error:
             pipe.send(error)
-        except Exception:
-            pipe.send(RuntimeError(traceback.format_exc()))
+        except Exception as error:
+            pipe.send(as_storage_full(error) or RuntimeError(traceback.format_exc()))

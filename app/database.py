@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, ClassVar
 
 import sqlalchemy as sa
@@ -16,6 +17,13 @@ from .names import new_id
 from .settings import Settings
 
 _MIGRATION_LOCK = int.from_bytes(b"comitia")
+# A server that has vanished is noticed in seconds, not after the system's quarter of an hour.
+_POSTGRES_OPTIONS = {
+    "connect_timeout": "3",
+    "tcp_user_timeout": "10000",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+}
 
 
 class _UtcDateTime(sa.TypeDecorator[datetime]):
@@ -49,13 +57,17 @@ class Resource(Base):
 
 
 class Database:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, connections: int = 5) -> None:
+        """It keeps this many `connections`, and opens more only while they are needed."""
         url = sa.make_url(settings.database_url or f"sqlite:///{settings.data_dir / 'comitia.sqlite'}")
         self._is_sqlite = url.get_backend_name() == "sqlite"
         self.engine = sa.create_engine(
-            url if self._is_sqlite else url.set(drivername="postgresql+psycopg"),
+            url
+            if self._is_sqlite
+            else url.set("postgresql+psycopg", query={**_POSTGRES_OPTIONS, **url.query}),
             json_serializer=lambda value: to_json(value, inf_nan_mode="null").decode(),
             json_deserializer=from_json,
+            pool_size=connections,
             pool_pre_ping=not self._is_sqlite,
         )
         if self._is_sqlite:
@@ -64,6 +76,8 @@ class Database:
             # Two processes that switch a new file to WAL at once get an error rather than a wait.
             with FileLock(f"{url.database}.lock"), self.engine.connect() as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+        else:
+            sa.event.listen(self.engine, "connect", partial(_configure_postgres, settings.worker_timeout))
         self.changes = Changes(self.engine)
 
     def read(self) -> Session:
@@ -99,3 +113,9 @@ class Database:
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
     for pragma in ("busy_timeout=30000", "foreign_keys=ON", "synchronous=FULL"):
         connection.execute(f"PRAGMA {pragma}")
+
+
+def _configure_postgres(worker_timeout: float, connection: Any, _: object) -> None:
+    """A process that freezes, or a host that vanishes, in mid-transaction must not keep its locks."""
+    connection.execute(f"SET idle_in_transaction_session_timeout = {max(round(worker_timeout), 10) * 1000}")
+    connection.commit()

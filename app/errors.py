@@ -52,3 +52,15 @@ class TooManyRequests(ServiceError):
 class Unavailable(ServiceError):
     status = 503
     headers: ClassVar = {"Retry-After": "1"}
+
+
+class StorageFull(ServiceError):
+    status = 507
+
+
+def as_storage_full(error: Exception) -> StorageFull | None:
+    """By its words: obstore, polars and PostgreSQL pass on the system's message, and not its number."""
+    cause = str(getattr(error, "orig", error))
+    if any(words in cause for words in ("No space left on device", "quota exceeded", "disk is full")):
+        return StorageFull("storage_full", "The disk is full. Delete datasets or models, or add space.")
+    return None

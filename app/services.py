@@ -43,7 +43,7 @@ def open_services(settings: Settings, is_warm: Callable[[], bool]) -> Iterator[S
             closing(Datasets(settings, database, blobs)) as datasets,
             database.changes.subscription(Topic.MODELS, cache.refresh),
         ):
-            jobs = Jobs(database, datasets, cache, Queue(database))
+            jobs = Jobs(settings, database, datasets, cache, Queue(database))
             models = Models(database, blobs, cache)
             analyses = Analyses(settings, database, blobs, cache, datasets)
             predictions = Predictions(settings, cache)

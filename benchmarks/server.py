@@ -9,11 +9,14 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import httpx
 import polars as pl
 import psutil
+from obstore.store import LocalStore, S3Store
+
+from benchmarks.backends import Backends
 
 COMITIA = (sys.executable, "-m", "comitia")
 
@@ -46,9 +49,13 @@ def stop_process(process: subprocess.Popen[bytes]) -> None:
 
 class Server:
     """`settings` are `COMITIA_*` variables without the prefix; the caller's own are not passed on.
+    With `database_url=None, blob_url=None` it keeps to SQLite and a folder, whatever `backends` is.
 
     `http` is a client rooted at /api/v1. The helpers return parsed answers, and raise on any failure.
     """
+
+    backends: ClassVar[Backends | None] = None
+    """If set, every server runs on this PostgreSQL and S3."""
 
     def __init__(
         self, data_dir: Path, workers: int = 1, command: Sequence[str] = COMITIA, **settings: object
@@ -58,8 +65,14 @@ class Server:
         self.url = f"http://127.0.0.1:{port}"
         self.command = [*command, "serve", "--port", str(port), "--workers", str(workers)]
         self.environment = {
-            **{name: value for name, value in os.environ.items() if not name.startswith("COMITIA_")},
-            **{f"COMITIA_{name.upper()}": str(value) for name, value in settings.items()},
+            **{
+                name: value for name, value in os.environ.items() if not name.startswith(("COMITIA_", "AWS_"))
+            },
+            **(self.backends.variables(data_dir) if self.backends else {}),
+            **{
+                f"COMITIA_{name.upper()}": "" if value is None else str(value)
+                for name, value in settings.items()
+            },
             "COMITIA_DATA_DIR": str(data_dir),
         }
 
@@ -86,6 +99,19 @@ class Server:
 
     def descendants(self) -> list[psutil.Process]:
         return psutil.Process(self.process.pid).children(recursive=True)
+
+    @property
+    def blobs(self) -> LocalStore | S3Store:
+        url = self.environment.get("COMITIA_BLOB_URL") or (self.data_dir / "blobs").as_uri()
+        return (
+            self.backends.s3.store(url)
+            if self.backends and url.startswith("s3:")
+            else LocalStore.from_url(url)
+        )
+
+    def stored(self, folder: str = "") -> set[str]:
+        """The keys of the blobs below a folder, such as `models`."""
+        return {blob["path"] for blob in self.blobs.list(folder).collect()}
 
     def upload(self, table: TableLike, **options: object) -> dict[str, Any]:
         """A file's bytes, text or path, or else columns, which are sent as CSV."""

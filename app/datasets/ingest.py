@@ -11,6 +11,7 @@ from ensembles.tables import Limits, ReadOptions, read_table
 from ..blobs import Blobs
 from ..child import Gauge
 from ..settings import Settings
+from .files import checksum
 from .schemas import PREVIEW_ROWS
 
 _PREVIEW_CELLS = 100_000
@@ -31,7 +32,9 @@ class Ingester:
         with self._blobs.scratch_file() as path:
             table.save(path)
             self._blobs.put(key, path)
+            stored = checksum(path)
         return {
+            "checksum": stored,
             "rows": table.n_rows,
             "columns": to_jsonable_python(table.columns),
             "reading": to_jsonable_python(table.reading, exclude_none=True),

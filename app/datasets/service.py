@@ -16,9 +16,10 @@ from ..jobs.tables import UNFINISHED, JobRow
 from ..names import new_id
 from ..paging import Page, Paging
 from ..settings import Settings
+from .files import load_table
 from .ingest import Ingester
 from .schemas import Dataset, Preview
-from .tables import DatasetRow, dataset_blob
+from .tables import DatasetRow, TableFile, dataset_blob
 
 # Parsers may hold the GIL for as long as a file takes, which would stall predictions.
 _LARGEST_IN_PROCESS = 2 << 20
@@ -58,12 +59,12 @@ class Datasets:
             return Preview(rows=_find(session, reference).preview[:rows])
 
     def load(self, dataset_id: str, columns: list[str] | None = None) -> Table:
-        try:
-            return Table.load(self._blobs.source(dataset_blob(dataset_id)), columns)
-        except FileNotFoundError:
-            raise NotFound(
-                "dataset_not_found", f"The table of dataset {dataset_id} is gone. Upload it again."
-            ) from None
+        return load_table(self._blobs, self.file(dataset_id), columns)
+
+    def file(self, dataset_id: str) -> TableFile:
+        with self._database.read() as session:
+            row = _find(session, dataset_id)
+        return TableFile(row.id, row.checksum)
 
     def delete(self, dataset_id: str) -> None:
         """By id alone: by name, a retried request would delete the upload before it too."""

@@ -1,8 +1,13 @@
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy.orm import Mapped, mapped_column
 
 from ..database import Resource
+
+
+class TableFile(NamedTuple):
+    dataset: str
+    checksum: int
 
 
 class DatasetRow(Resource):
@@ -14,6 +19,7 @@ class DatasetRow(Resource):
     reading: Mapped[dict[str, Any]]
     warnings: Mapped[list[str]]
     preview: Mapped[list[dict[str, Any]]] = mapped_column(deferred=True)
+    checksum: Mapped[int]
 
 
 def dataset_blob(dataset_id: str) -> str:

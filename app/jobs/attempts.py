@@ -1,7 +1,8 @@
 """One try at a job, as the database sees it.
 
 Every write is conditional on the attempt still holding the job. So a worker that was taken for dead, or
-whose job was cancelled, changes nothing, and a job publishes at most one model.
+whose job was cancelled, changes nothing, and a job publishes at most one model. Each write can be
+repeated, in case the answer to its commit was lost.
 """
 
 from dataclasses import dataclass
@@ -12,14 +13,28 @@ from sqlalchemy.orm import Session
 
 from ..changes import Topic
 from ..database import Database, now
+from ..datasets.tables import DatasetRow, TableFile
 from ..models import registry
 from ..models.tables import ModelRow
-from ..names import new_id
 from .tables import UNFINISHED, JobRow, Status
 
 MAX_TRIES = 3
 
 _PROGRESS_STEP = 0.005
+
+
+class Order(NamedTuple):
+    """What a training process needs to know of a job."""
+
+    job: str
+    lane: str
+    request: dict[str, Any]
+    table: TableFile
+
+    @classmethod
+    def of(cls, session: Session, job: JobRow) -> Self:
+        checksum = session.scalars(select(DatasetRow.checksum).filter_by(id=job.dataset)).one()
+        return cls(job.id, job.lane, job.request, TableFile(job.dataset, checksum))
 
 
 class Trained(NamedTuple):
@@ -34,23 +49,26 @@ class Attempt:
     database: Database
     id: str
     job: JobRow
+    order: Order
     _progress: float = 0.0
 
     @classmethod
-    def claim(cls, database: Database, job_id: str) -> Self | None:
+    def claim(cls, database: Database, job_id: str, attempt_id: str) -> Self | None:
         """Take the job from whoever held it. None if it has ended, or ends now for want of tries."""
         with database.write(Topic.JOBS) as session:
             job = session.get(JobRow, job_id, with_for_update=True)
             if job is None or job.status not in UNFINISHED:
                 return None
-            if job.tries >= MAX_TRIES:
-                detail = f"The job lost its worker on each of {MAX_TRIES} tries. It may need more memory."
-                _fail(job, "worker_lost", detail)
-                return None
-            job.attempt = attempt_id = new_id()
-            job.status, job.progress, job.started_at = Status.RUNNING, 0.0, now()
-            job.tries += 1
-        return cls(database, attempt_id, job)
+            if job.attempt != attempt_id:
+                if job.tries >= MAX_TRIES:
+                    detail = (
+                        f"The job lost its worker on the last of {MAX_TRIES} tries. It may need more memory."
+                    )
+                    _fail(job, "worker_lost", detail)
+                    return None
+                job.status, job.progress, job.started_at = Status.RUNNING, 0.0, now()
+                job.attempt, job.tries = attempt_id, job.tries + 1
+            return cls(database, attempt_id, job, Order.of(session, job))
 
     @property
     def is_last(self) -> bool:
@@ -68,6 +86,7 @@ class Attempt:
             return job is not None
 
     def publish(self, trained: Trained) -> bool:
+        """Whether the job's model is this attempt's."""
         with self.database.write(Topic.MODELS, Topic.JOBS) as session:
             if job := self._lock(session):
                 model = ModelRow(
@@ -77,7 +96,7 @@ class Attempt:
                 job.status, job.progress, job.finished_at = Status.SUCCEEDED, 1.0, now()
                 job.model = model.reference
                 job.warnings = list(dict.fromkeys([*job.warnings, *trained.description["warnings"]]))
-            return job is not None
+            return session.get(ModelRow, self.id) is not None
 
     def fail(self, code: str, detail: str) -> None:
         with self.database.write(Topic.JOBS) as session:

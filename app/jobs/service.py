@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from anyio import to_thread
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
@@ -15,17 +15,21 @@ from ensembles import plan
 from ..changes import Topic
 from ..database import Database, now
 from ..datasets.service import Datasets, lock
-from ..errors import Conflict, NotFound
+from ..errors import Conflict, NotFound, TooManyRequests
 from ..models.cache import ModelCache
 from ..names import fresh_model_name, new_id
 from ..paging import Page
+from ..settings import Settings
 from ..worker.queue import Queue
 from .schemas import Job, JobFilter, JobRequest
-from .tables import UNFINISHED, JobRow, Status
+from .tables import UNFINISHED, JobRow, Lane, Status
 
 
 class Jobs:
-    def __init__(self, database: Database, datasets: Datasets, cache: ModelCache, queue: Queue) -> None:
+    def __init__(
+        self, settings: Settings, database: Database, datasets: Datasets, cache: ModelCache, queue: Queue
+    ) -> None:
+        self._settings = settings
         self._database = database
         self._datasets = datasets
         self._cache = cache
@@ -36,8 +40,11 @@ class Jobs:
         written = request.model_dump(mode="json", exclude_unset=True)
         if earlier := self._submitted_before(idempotency_key, written):
             return earlier
+        with self._database.read() as session:
+            self._require_room(session)
         dataset_id = self._datasets.get(request.dataset).id
         planned = plan(self._datasets.load(dataset_id, request.planning_columns()), request.spec())
+        seconds = min(planned.work / 1e9, request.time_limit or math.inf)
         row = JobRow(
             id=new_id(),
             dataset=dataset_id,
@@ -46,14 +53,16 @@ class Jobs:
             task=planned.task,
             learner=planned.learner.model_dump(mode="json", exclude_none=True),
             warnings=list(planned.warnings),
+            lane=Lane.of(seconds, self._settings.long_job_seconds),
             idempotency_key=idempotency_key,
         )
         try:
             with self._database.write(Topic.QUEUE, Topic.JOBS) as session:
                 lock(session, dataset_id)
+                self._require_room(session)
                 session.add(row)
                 session.flush()
-                self._queue.enqueue(session, row.id)
+                self._queue.enqueue(session, row.id, row.lane)
         except IntegrityError:
             if earlier := self._submitted_before(idempotency_key, written):
                 return earlier
@@ -107,6 +116,13 @@ class Jobs:
         """Answer everyone who waits with the job as it is, because the server is stopping."""
         self._closing = True
         self._database.changes.deliver([Topic.JOBS])
+
+    def _require_room(self, session: Session) -> None:
+        limit = self._settings.max_queued_jobs
+        if session.scalars(select(func.count()).where(JobRow.status == Status.QUEUED)).one() >= limit:
+            raise TooManyRequests(
+                "queue_full", f"{limit} jobs are waiting already. Try again later, or add workers."
+            )
 
     def _submitted_before(self, key: str | None, written: dict[str, Any]) -> Job | None:
         if key is None:

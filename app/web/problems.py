@@ -9,7 +9,6 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from obstore.exceptions import BaseError as BlobStoreError
 from pydantic import BaseModel, Field
 from sqlalchemy import exc as sql
 from starlette.exceptions import HTTPException
@@ -17,12 +16,12 @@ from starlette.requests import ClientDisconnect
 
 from ensembles import LEARNERS, InputError, TooLargeError
 
-from ..errors import Invalid, ServiceError
+from ..errors import Invalid, ServiceError, as_storage_full
 
 MEDIA_TYPE = "application/problem+json"
 
 _MOST_FAULTS = 5
-_OUTAGES = (sql.OperationalError, sql.InterfaceError, sql.TimeoutError, BlobStoreError, OSError)
+_OUTAGES = (sql.OperationalError, sql.InterfaceError, sql.TimeoutError, OSError)
 _PARAMETERS = {learner.model_fields["method"].default: list(learner.model_fields) for learner in LEARNERS}
 
 logger = logging.getLogger(__name__)
@@ -57,6 +56,8 @@ def problem_for(error: Exception) -> Response:
         case ClientDisconnect():
             return problem(400, "incomplete_body", "The connection closed before the whole body arrived.")
     logger.error("A request failed", exc_info=error)
+    if full := as_storage_full(error):
+        return problem_for(full)
     if isinstance(error, _OUTAGES):
         detail = "The database or the blob store is not available. Try again shortly."
         return problem(503, "storage_unavailable", detail, {"Retry-After": "1"})

@@ -6,15 +6,16 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from ..child import Child, when_parent_dies
+from ..child import when_parent_dies
 from ..logs import announcing_compilation, configure_logging
 from ..settings import Settings
+from .trainers import Trainers
 
 logger = logging.getLogger(__name__)
 
 
 def run(settings: Settings, worker_id: str, on_ready: Callable[[], object] | None = None) -> None:
-    """Train until SIGINT or SIGTERM, and then hand back the job in hand."""
+    """Train until SIGINT or SIGTERM, then finish short jobs and hand back long ones."""
     configure_logging()
     stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -28,35 +29,45 @@ def run(settings: Settings, worker_id: str, on_ready: Callable[[], object] | Non
 
     with ExitStack() as stack:
         # The child starts first, so that its imports overlap with these.
-        trainer = Child(f"{__package__}.trainer:Trainer", settings)
-        stack.callback(trainer.kill)
+        trainers = Trainers(settings)
+        stack.callback(trainers.kill)
 
         from ..blobs import Blobs
         from ..changes import Topic
         from ..database import Database
         from .heartbeat import Heartbeat
+        from .janitor import Janitor
         from .queue import Queue
         from .runner import Runner
+        from .scout import Scout
 
-        database = Database(settings)
+        database, blobs = Database(settings, connections=2), Blobs(settings)
         stack.callback(database.close)
         database.migrate()
         queue = Queue(database)
-        runner = Runner(database, Blobs(settings), trainer, stopping)
-        heartbeat = Heartbeat(database, queue, worker_id, settings.worker_timeout)
+        scout = Scout(database, queue, trainers, stopping)
+        runner = Runner(database, blobs, trainers, stopping, on_idle=scout.parts_may_wait)
+        janitor = Janitor(settings, database, blobs, queue)
+        heartbeat = Heartbeat(database, queue, worker_id, settings)
         with announcing_compilation("training"):
-            trainer.call("ping", on_tick=exit_if_stopping)
+            trainers.wait_until_warm(exit_if_stopping)
 
         heartbeat.beat()
         stack.callback(heartbeat.leave)
         queue.consume(worker_id, runner.attempt)
         stack.callback(queue.stop)
-        stack.callback(runner.wait_until_idle)
         stack.callback(stopping.set)
-        stack.enter_context(database.changes.subscription(Topic.QUEUE, queue.wake))
+        stack.enter_context(database.changes.subscription(Topic.QUEUE, scout.jobs_may_wait))
+        stack.enter_context(database.changes.subscription(Topic.PARTS, scout.parts_may_wait))
         database.changes.start()
+        threading.Thread(
+            target=janitor.run_until,
+            args=(stopping, lambda: heartbeat.is_leader),
+            name="janitor",
+            daemon=True,
+        ).start()
         if on_ready:
             on_ready()
         else:
             logger.info("Worker %s is ready", worker_id)
-        heartbeat.run_until(stopping)
+        heartbeat.run_until(lambda: stopping.is_set() and trainers.are_idle)

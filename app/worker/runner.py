@@ -1,8 +1,11 @@
 """Takes a job through one attempt: claim it, watch the training process, record the outcome."""
 
 import logging
+import math
 import threading
 import time
+from collections.abc import Callable
+from typing import TypeVar
 
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -11,102 +14,138 @@ from ..child import Child, Crashed
 from ..database import Database
 from ..errors import ServiceError
 from ..jobs.attempts import MAX_TRIES, Attempt, Trained
+from ..jobs.parts import Parts
+from ..jobs.tables import Lane
 from ..models.tables import model_blob
+from ..names import new_id
+from ..patience import patiently
+from .trainers import OutOfMemory, Stopped, Trainers
 
-_CANCEL_GRACE_SECONDS = 2.0
+_CHECK_SECONDS = 0.3
+_DRAIN_SECONDS = 5.0
 _RETRY_SECONDS = 1.0
+
+_Result = TypeVar("_Result")
 
 logger = logging.getLogger(__name__)
 
 
-class _Abandon(Exception):
-    """Ends the training process, without waiting for it to notice."""
-
-
 class Runner:
-    def __init__(self, database: Database, blobs: Blobs, trainer: Child, stopping: threading.Event) -> None:
+    def __init__(
+        self,
+        database: Database,
+        blobs: Blobs,
+        trainers: Trainers,
+        stopping: threading.Event,
+        on_idle: Callable[[], None],
+    ) -> None:
         self._database = database
         self._blobs = blobs
-        self._trainer = trainer
+        self._trainers = trainers
         self._stopping = stopping
-        self._busy = threading.Lock()
+        self._on_idle = on_idle
+        self._drained_at = math.inf
 
     def attempt(self, job_id: str) -> bool:
         """Whether the job is known to have ended."""
-        with self._busy:
-            has_ended = not self._stopping.is_set() and self._claim_and_run(job_id)
-            if self._stopping.is_set():
-                raise SystemExit
-            return has_ended
+        with self._trainers.for_job() as child:
+            has_ended = not self._stopping.is_set() and self._claim_and_run(job_id, child)
+        if self._stopping.is_set():
+            raise SystemExit
+        self._on_idle()
+        return has_ended
 
-    def wait_until_idle(self) -> None:
-        with self._busy:
-            pass
-
-    def _claim_and_run(self, job_id: str) -> bool:
+    def _claim_and_run(self, job_id: str, child: Child) -> bool:
         try:
-            attempt = Attempt.claim(self._database, job_id)
-            return attempt is None or self._run(attempt)
-        except Exception as error:
-            # Mostly a database that is down. If this reached the queue, the job would never end.
-            logger.warning("Job %s will be tried again: %r", job_id, error)
+            attempt_id = new_id()
+            attempt = self._patiently(lambda: Attempt.claim(self._database, job_id, attempt_id))
+            if attempt is None:
+                return True
+            has_published = self._run(attempt, child)
+        except Exception:
+            # If this reached the queue, the job would leave it unfinished.
+            logger.exception("The job will be tried again", extra={"job": job_id})
             self._stopping.wait(_RETRY_SECONDS)
             return False
+        if not has_published:
+            self._blobs.discard(model_blob(attempt.id))
+        if attempt.order.lane != Lane.SHORT:
+            self._forget_parts(job_id)
+        return has_published
 
-    def _run(self, attempt: Attempt) -> bool:
-        job = attempt.job
+    def _run(self, attempt: Attempt, child: Child) -> bool:
         try:
-            trained = self._train(attempt)
-        except ServiceError as error:
-            attempt.fail(error.code, error.detail)
-        except (_Abandon, Crashed, RuntimeError) as error:
-            self._record_interruption(attempt, error)
+            trained = self._train(attempt, child)
+        except Stopped:
+            self._patiently(attempt.release)
+        except (ServiceError, OutOfMemory, Crashed, RuntimeError) as error:
+            self._record_failure(attempt, error)
         else:
-            if trained and attempt.publish(trained):
-                logger.info("Job %s published a version of %s", job.id, job.name)
+            if self._patiently(lambda: attempt.publish(trained)):
+                logger.info("Published a version of %s", attempt.job.name, extra={"job": attempt.job.id})
                 return True
-        self._blobs.discard(model_blob(attempt.id))
         return False
 
-    def _train(self, attempt: Attempt) -> Trained | None:
-        gauge = self._trainer.gauge
-        held_at = time.monotonic()
+    def _train(self, attempt: Attempt, child: Child) -> Trained:
+        check_at = 0.0
 
-        def watch() -> None:
-            nonlocal held_at
-            if self._stopping.is_set():
-                raise _Abandon
-            if self._still_holds(attempt, gauge.progress):
-                held_at = time.monotonic()
-                return
-            if gauge.cancelled and time.monotonic() - held_at > _CANCEL_GRACE_SECONDS:
-                raise _Abandon
-            gauge.cancelled = True
+        def is_wanted() -> bool:
+            nonlocal check_at
+            # A long job resumes from its checkpoints, and a short one gets time to end.
+            if self._stopping.is_set() and (attempt.order.lane != Lane.SHORT or self._has_drained()):
+                return False
+            if time.monotonic() < check_at:
+                return True
+            check_at = time.monotonic() + _CHECK_SECONDS
+            try:
+                return attempt.report(child.gauge.progress)
+            except SQLAlchemyError:
+                # Training goes on through an outage; publishing will check again.
+                return True
 
-        job = attempt.job
-        trained: Trained | None = self._trainer.call(
-            "train", job.dataset, job.request, attempt.id, on_tick=watch
+        trained: Trained | None = self._trainers.call(
+            child, "train", attempt.order, attempt.id, is_wanted=is_wanted
         )
+        if trained is None:
+            raise Stopped
         return trained
 
-    def _still_holds(self, attempt: Attempt, progress: float) -> bool:
-        try:
-            return attempt.report(progress)
-        except SQLAlchemyError:
-            # Training goes on through an outage; publishing will check again.
-            return True
+    def _record_failure(self, attempt: Attempt, error: Exception) -> None:
+        if isinstance(error, Crashed) and self._stopping.is_set():
+            # A service manager sends its SIGTERM to the training process too.
+            self._patiently(attempt.release)
+            return
+        logger.error("Try %d failed: %r", attempt.job.tries, error, extra={"job": attempt.job.id})
+        if isinstance(error, ServiceError) or attempt.is_last:
+            self._patiently(lambda: attempt.fail(*_explain(error)))
 
-    def _record_interruption(self, attempt: Attempt, error: Exception) -> None:
-        if self._stopping.is_set() or isinstance(error, _Abandon):
-            attempt.release()
-            return
-        logger.error("Job %s failed on try %d: %s", attempt.job.id, attempt.job.tries, error)
-        if not attempt.is_last:
-            return
-        if isinstance(error, Crashed):
-            detail = (
-                f"The training process died on each of {MAX_TRIES} tries ({error}). It may need more memory."
+    def _forget_parts(self, job_id: str) -> None:
+        try:
+            Parts(self._database, job_id).forget(self._blobs)
+        except SQLAlchemyError as error:
+            logger.warning("The parts are left for later: %s", error, extra={"job": job_id})
+
+    def _patiently(self, action: Callable[[], _Result]) -> _Result:
+        return patiently(action, give_up=self._has_drained)
+
+    def _has_drained(self) -> bool:
+        if self._stopping.is_set():
+            self._drained_at = min(self._drained_at, time.monotonic() + _DRAIN_SECONDS)
+        return time.monotonic() > self._drained_at
+
+
+def _explain(error: Exception) -> tuple[str, str]:
+    match error:
+        case ServiceError():
+            return error.code, error.detail
+        case OutOfMemory():
+            return "out_of_memory", (
+                f"Training passed its memory limit of {error} on the last of {MAX_TRIES} tries. "
+                "Use fewer rows or a smaller learner, or raise COMITIA_JOB_MEMORY_BYTES."
             )
-            attempt.fail("training_crashed", detail)
-        else:
-            attempt.fail("training_failed", f"Training failed {MAX_TRIES} times. The worker's log says why.")
+        case Crashed():
+            return "training_crashed", (
+                f"The training process died on the last of {MAX_TRIES} tries ({error}). "
+                "It may need more memory."
+            )
+    return "training_failed", f"Training failed {MAX_TRIES} times. The worker's log says why."

@@ -1,5 +1,6 @@
 """Datasets, jobs, models and workers."""
 
+import secrets
 from typing import Any
 
 import sqlalchemy as sa
@@ -29,6 +30,7 @@ def upgrade() -> None:
         _required("reading", sa.JSON),
         _required("warnings", sa.JSON),
         _required("preview", sa.JSON),
+        _required("checksum", sa.BigInteger),
     )
     op.create_table(
         "jobs",
@@ -39,6 +41,7 @@ def upgrade() -> None:
         _required("task", sa.String),
         _required("learner", sa.JSON),
         _required("warnings", sa.JSON),
+        _required("lane", sa.String),
         sa.Column("idempotency_key", sa.String, unique=True),
         _required("status", sa.String, index=True),
         _required("progress", sa.Double),
@@ -48,6 +51,14 @@ def upgrade() -> None:
         sa.Column("finished_at", _TIME),
         sa.Column("model", sa.String),
         sa.Column("error", sa.JSON),
+    )
+    op.create_table(
+        "parts",
+        sa.Column("job", sa.String, primary_key=True),
+        sa.Column("stage", sa.String, primary_key=True),
+        sa.Column("number", sa.BigInteger, primary_key=True),
+        _required("state", sa.String, index=True),
+        sa.Column("seen_at", _TIME),
     )
     registry = op.create_table(
         "registry",
@@ -78,3 +89,5 @@ def upgrade() -> None:
         _required("model_id", sa.String, sa.ForeignKey("models.id"), index=True),
     )
     op.create_table("workers", sa.Column("id", sa.String, primary_key=True), _required("seen_at", _TIME))
+    installation = op.create_table("installation", sa.Column("id", sa.String, primary_key=True))
+    op.bulk_insert(installation, [{"id": secrets.token_hex(8)}])

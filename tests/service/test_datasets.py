@@ -20,7 +20,7 @@ def parquet(frame):
 
 
 def stored_files(server):
-    return {*server.data_dir.glob("blobs/**/*"), *server.data_dir.glob("scratch/*")}
+    return {*server.stored("datasets"), *server.data_dir.glob("scratch/*")}
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_preview_list_and_delete(server, http, refused):
     assert http.delete(f"/datasets/{newer['id']}").status_code == 204
     assert http.get("/datasets").json()["total"] == page["total"] - 1
     assert refused(http.get(f"/datasets/{newer['id']}"), 404, newer["id"]) == "dataset_not_found"
-    assert not (server.data_dir / "blobs" / "datasets" / newer["id"]).exists()
+    assert f"datasets/{newer['id']}" not in server.stored("datasets")
 
 
 def test_a_large_file_is_read_or_refused_like_a_small_one(server, http, refused):

@@ -102,5 +102,5 @@ def test_two_nodes_share_jobs_and_models(two_nodes, start_long_job, eventually, 
     )
 
     assert first.http.get("/models/frozen").json()["versions"] == [1]
-    eventually(lambda: len(list((first.data_dir / "blobs" / "models").iterdir())) == 2)
+    eventually(lambda: len(first.stored("models")) == 2)
     refused(first.http.post("/datasets", content=iter([b"x\n" + b"1\n" * 600_000])), 413, "limit")

@@ -89,14 +89,20 @@ def test_events_follow_a_job_to_its_end(http, apples, refused):
 
 def test_cancelling_frees_the_worker_and_the_dataset(server, http, apples, start_long_job, refused):
     running = start_long_job(server)
-    waiting = http.post("/jobs", json={"dataset": apples, "target": "variety"}, params={"wait": 0.05}).json()
+    same = {"dataset": running["dataset"], "target": "y", "learner": running["learner"]}
+    waiting = http.post("/jobs", json=same, params={"wait": 0.05}).json()
     assert waiting["status"] == "queued"
     assert refused(http.delete(f"/datasets/{running['dataset']}"), 409, running["id"]) == "dataset_in_use"
+
+    # A short job does not wait for the long ones.
+    server.train(apples, "variety", learner=TREE)
+    assert http.get(f"/jobs/{running['id']}").json()["status"] == "running"
 
     for job in (waiting, running, running):
         assert http.post(f"/jobs/{job['id']}/cancel").json()["status"] == "cancelled"
     assert http.delete(f"/datasets/{running['dataset']}").status_code == 204
-    server.train(apples, "variety", learner=TREE)
+    next_in_lane = start_long_job(server)
+    http.post(f"/jobs/{next_in_lane['id']}/cancel")
     for job in (waiting, running):
         assert http.get(f"/jobs/{job['id']}").json()["status"] == "cancelled"
         refused(http.get(f"/models/{job['name']}"), 404)

@@ -97,15 +97,14 @@ def test_each_answer_comes_from_the_version_it_names_while_an_alias_moves(server
 
 
 def test_a_damaged_file_harms_only_its_own_model(server, http, forest, name, add_version, apple, refused):
-    folder = server.data_dir / "blobs" / "models"
-    before = set(folder.iterdir())
+    before = server.stored("models")
     add_version()
-    (blob,) = set(folder.iterdir()) - before
-    blob.write_bytes(blob.read_bytes()[:100])
+    (blob,) = server.stored("models") - before
+    server.blobs.put(blob, server.blobs.get_range(blob, start=0, end=100))
     assert refused(http.post(f"/models/{name}/predict", json={"rows": [apple]}), 500, name) == "damaged_model"
     assert server.predict(forest, [apple])["predictions"] == ["Crimson"]
     assert http.delete(f"/models/{name}:1").status_code == 204
-    assert not blob.exists()
+    assert blob not in server.stored("models")
 
 
 def test_evaluate_scores_a_labelled_dataset(server, http, forest, apple, refused):

@@ -84,10 +84,10 @@ def test_a_report_says_which_rows_it_used_and_lasts_as_long_as_its_model(server,
     assert (bare["basis"]["source"], bare["importance"]) == ("model", None)
     assert "Confusion matrix" in Page(http.get(f"/models/{late}/report?format=html")).text
 
-    kept = set((server.data_dir / "blobs" / "reports").iterdir())
-    assert early in {json.loads(path.read_bytes())["model"] for path in kept}
+    kept = server.stored("reports")
+    assert early in {json.loads(bytes(server.blobs.get(key).bytes()))["model"] for key in kept}
     http.delete(f"/models/{early}")
-    assert len([path for path in kept if not path.exists()]) == 1
+    assert len(kept - server.stored("reports")) == 1
 
 
 MIXTURES = [{"method": "mixture", "n_components": count} for count in (1, 2)]
