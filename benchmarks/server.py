@@ -100,6 +100,14 @@ class Server:
     def descendants(self) -> list[psutil.Process]:
         return psutil.Process(self.process.pid).children(recursive=True)
 
+    def trainers(self) -> list[psutil.Process]:
+        """They are the server's only grandchildren, and their parents are its workers."""
+        found = []
+        for child in psutil.Process(self.process.pid).children():
+            with suppress(psutil.NoSuchProcess):
+                found += child.children()
+        return found
+
     @property
     def blobs(self) -> LocalStore | S3Store:
         url = self.environment.get("COMITIA_BLOB_URL") or (self.data_dir / "blobs").as_uri()

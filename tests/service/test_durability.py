@@ -6,12 +6,6 @@ import pytest
 from benchmarks.server import Server
 
 
-def worker_and_trainer(server):
-    """The trainer is the server's only grandchild."""
-    (trainer,) = (process for process in server.descendants() if process.ppid() != server.process.pid)
-    return trainer.parent(), trainer
-
-
 def job_of(server, job, **params):
     return server.http.get(f"/jobs/{job['id']}", params=params).json()
 
@@ -52,17 +46,11 @@ def test_everything_survives_a_stop_and_a_kill(tmp_path, apples_csv, apple, star
 
 def test_a_job_that_keeps_crashing_fails_alone(server, apples, start_long_job, eventually):
     job = start_long_job(server)
-    killed = set()
-
-    def kill_each_trainer_once():
-        state = job_of(server, job)
-        trainers = {process for process in server.descendants() if process.ppid() != server.process.pid}
-        for trainer in trainers - killed if len(killed) < 3 else ():
+    for tries in (1, 2, 3):
+        eventually(lambda n=tries: job_of(server, job)["tries"] == n)
+        for trainer in server.trainers():
             trainer.kill()
-            killed.add(trainer)
-        return state if state["status"] == "failed" else None
-
-    failed = eventually(kill_each_trainer_once)
+    failed = job_of(server, job, wait=90)
     assert (failed["error"]["code"], failed["tries"]) == ("training_crashed", 3)
     assert server.train(apples, "variety", learner={"method": "tree"})["tries"] == 1
 
@@ -77,7 +65,7 @@ def two_nodes(tmp_path_factory):
 
 def test_two_nodes_share_jobs_and_models(two_nodes, start_long_job, eventually, apples_csv, apple, refused):
     first, second = two_nodes
-    workers = [worker_and_trainer(node) for node in two_nodes]
+    workers = [(trainer.parent(), trainer) for node in two_nodes for trainer in node.trainers()]
     job = start_long_job(first, time_limit=2, name="frozen")
     before = [trainer.cpu_times().user for _, trainer in workers]
     busy = eventually(
