@@ -74,7 +74,7 @@ class GradientBoosting(ColumnSampling):
     (fewer on small tables) and 1 for symmetric ones, where a smaller leaf just adds no gain."""
     l2_regularization: float | None = Field(None, ge=0, le=1e9)
     """The penalty λ on leaf values. By default 0 for leafwise trees and 3 for symmetric ones."""
-    subsample: float = Field(1, gt=0, le=1)
+    subsample: float = Field(1.0, gt=0, le=1)
     """The share of rows drawn for each tree."""
     split_noise: float | None = Field(None, ge=0, le=100)
     """Noise in the splits' scores, in units of what chance gives. By default 0 if leafwise, else 0.5."""

@@ -1,31 +1,39 @@
 import subprocess
 import sys
 
+# In a process of its own, where no other test has compiled anything.
 SCRIPT = """
-import sys
-import numba
+import gc
+import numpy as np
 import ensembles
+from numba.core.dispatcher import Dispatcher
 
 def compiled():
-    modules = [module for name, module in sys.modules.items() if name.startswith("ensembles")]
-    values = [value for module in modules for value in vars(module).values()]
-    kernels = [value for value in values if isinstance(value, numba.core.dispatcher.Dispatcher)]
+    kernels = [item for item in gc.get_objects() if isinstance(item, Dispatcher)]
     return {(kernel.__name__, str(signature)) for kernel in kernels for signature in kernel.signatures}
 
 ensembles.warm_up()
 warm = compiled()
-table = {"x": list(range(90)), "c": [f"c{i % 20}" for i in range(90)], "y": [i % 3 for i in range(90)]}
-for learner in ensembles.LEARNERS:
-    example = learner.model_config["json_schema_extra"]["examples"][0]
-    for task in learner.tasks - {"density"} or learner.tasks:
-        target = None if task == "density" else "y"
-        predictor = ensembles.train(table, target=target, task=task, learner=example, time_limit=0.05)
-        predictor.predict(table, interval=target and 0.5)
-        predictor.explain([predictor.inputs.example])
-print(sorted(compiled() - warm))
+rng = np.random.default_rng(0)
+table = {"x": rng.normal(size=60), "c": [f"level {at % 20}" for at in range(60)], "y": np.arange(60) % 3}
+for kind in ensembles.LEARNERS:
+    for task in sorted(kind.tasks):
+        learner = kind.model_config["json_schema_extra"]["examples"][0]
+        try:
+            model = ensembles.train(table, target=None if task == "density" else "y", task=task, learner=learner)
+        except ensembles.InputError:
+            continue
+        for rows in (table, [model.inputs.example]):
+            ensembles.Predictor.from_bytes(model.to_bytes()).predict(rows)
+        model.explain([model.inputs.example])
+print(len(warm), sorted(compiled() - warm))
 """
 
 
-def test_nothing_is_left_to_compile_after_the_warm_up():
-    done = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True)
-    assert done.stdout.strip() == "[]", done.stderr
+def test_nothing_is_compiled_after_warming_up():
+    output = subprocess.run(
+        [sys.executable, "-c", SCRIPT], check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
+    n_warm, late = output.strip().split(" ", 1)
+    assert int(n_warm) > 10
+    assert late == "[]"
