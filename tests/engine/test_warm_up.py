@@ -19,8 +19,9 @@ table = {"x": rng.normal(size=60), "c": [f"level {at % 20}" for at in range(60)]
 for kind in ensembles.LEARNERS:
     for task in sorted(kind.tasks):
         learner = kind.model_config["json_schema_extra"]["examples"][0]
+        target = None if task == "density" else "y"
         try:
-            model = ensembles.train(table, target=None if task == "density" else "y", task=task, learner=learner)
+            model = ensembles.train(table, target=target, task=task, learner=learner)
         except ensembles.InputError:
             continue
         for rows in (table, [model.inputs.example]):
