@@ -97,6 +97,10 @@ class Server:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
+    def start_worker(self) -> subprocess.Popen[bytes]:
+        """A `comitia worker` with the same settings, which the caller stops."""
+        return subprocess.Popen([*COMITIA, "worker"], env=self.environment, cwd=self.data_dir)
+
     def descendants(self) -> list[psutil.Process]:
         return psutil.Process(self.process.pid).children(recursive=True)
 

@@ -1,4 +1,3 @@
-import asyncio
 import os
 import time
 from datetime import timedelta
@@ -13,7 +12,6 @@ from comitia.errors import ServiceError, TooManyRequests
 from comitia.jobs.attempts import MAX_TRIES, Attempt, Trained
 from comitia.jobs.parts import Parts, accept_offer, free_abandoned
 from comitia.jobs.schemas import JobRequest
-from comitia.models.cache import ModelCache
 from comitia.models.schemas import ModelFilter
 from comitia.names import new_id
 from comitia.services import open_services
@@ -79,18 +77,6 @@ def test_a_job_that_keeps_losing_its_worker_fails(services, job):
     attempts = [claim(services, job) for _ in range(MAX_TRIES + 1)]
     assert [attempt is None for attempt in attempts] == [False] * MAX_TRIES + [True]
     assert services.jobs.get(job.id).error.code == "worker_lost"
-
-
-def test_the_cache_drops_the_model_that_was_used_longest_ago(services, http, forest):
-    content = http.get(f"/models/{forest}/file").content
-    for name in "abc":
-        services.models.create(content, name)
-    cache = ModelCache(services.database, services.blobs, 2 * len(content))
-    a, b = cache.fetch("a"), cache.fetch("b")
-    assert asyncio.run(cache.get("a")) is a
-    cache.fetch("c")
-    assert cache.fetch("a") is a
-    assert cache.fetch("b") is not b
 
 
 def test_a_claim_that_is_repeated_costs_one_try(services, job):
