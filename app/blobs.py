@@ -111,7 +111,13 @@ def _open(url: str) -> LocalStore | S3Store:
     # By default a whole download must end within 30 s, and a store that is down is tried for three minutes.
     return S3Store.from_url(
         url,
-        client_options={"timeout": "1h", "read_timeout": "20s", "connect_timeout": "3s"},
+        client_options={
+            "timeout": "1h",
+            "read_timeout": "20s",
+            "connect_timeout": "3s",
+            # These options replace those that obstore would read from the environment.
+            "allow_http": os.environ.get("AWS_ALLOW_HTTP", "").lower() in ("true", "1"),
+        },
         retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)},
     )
 

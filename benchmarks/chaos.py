@@ -104,9 +104,7 @@ class Chaos:
 
     def jobs(self) -> list[dict[str, Any]]:
         jobs: list[dict[str, Any]] = []
-        while page := parsed(self.server.http.get("/jobs", params={"limit": 100, "offset": len(jobs)}))[
-            "items"
-        ]:
+        while page := parsed(self.server.http.get(f"/jobs?offset={len(jobs)}"))["items"]:
             jobs += page
         return jobs
 
