@@ -44,9 +44,21 @@ class Predictions:
         self._explaining_lane = CapacityLimiter(1)
 
     async def answer(self, reference: str, body: bytes, query: PredictionQuery, media_type: str) -> Answer:
-        read = partial(read_request, body, query, AnswerOptions, self.limits)
+        served = await self._cache.get(reference)
+        parse = served.predictor.inputs.parse_rows
+        is_plain = body.startswith(b"{") and not query.model_fields_set
+        if is_plain and media_type == JSON and len(body) <= _INLINE_BYTES:
+            # The commonest request, for which the steps below would take longer than the model.
+            rows = parse(body)
+            if rows and len(rows) * served.row_cost <= _INLINE_COST:
+                return _write(JSON, served, await self._gatherer.predict(served, rows))
+
+        def read() -> _Request:
+            rows = parse(body) if is_plain else None
+            return (rows, {}) if rows else read_request(body, query, AnswerOptions, self.limits)
+
         inline = media_type == JSON and body.startswith(b"{")
-        return await self.run(reference, len(body), read, partial(_write, media_type), inline)
+        return await self.run(served.reference, len(body), read, partial(_write, media_type), inline)
 
     async def run(
         self,

@@ -16,7 +16,7 @@ from ensembles.errors import InputError
 from ensembles.model import Label
 from ensembles.schema.columns import CategoryColumn, Column, NumberColumn
 from ensembles.schema.request import Conventions, Request
-from ensembles.schema.rows import UNUSUAL, PlainRows
+from ensembles.schema.rows import UNUSUAL, ParsedRows, PlainRows
 from ensembles.stored import OneOf, Stored
 from ensembles.tables import Cells, Table, as_cells
 from ensembles.tables.formats.memory import check_row, column_of, simplified
@@ -52,12 +52,18 @@ class Schema(Stored):
     def features(self) -> tuple[Feature, ...]:
         return tuple(feature for column in self.columns for feature in column.features)
 
+    def parse_rows(self, content: bytes) -> list[Any] | None:
+        """Rows for `encode`, from JSON that is just `{"rows": [...]}` with just these columns. Else None."""
+        return self._plain_rows.parse(content)
+
     def encode(self, rows: object) -> Encoded:
         """From a list of rows, `Cells`, or whatever `as_table` takes."""
         if isinstance(rows, list):
             try:
                 return self._encode_plain(rows)
             except UNUSUAL:
+                if type(rows) is ParsedRows:
+                    rows = [dict(zip(self.names, row, strict=True)) for row in rows]
                 rows = self._cells_of(rows)
         cells = as_cells(rows)
         if cells.array is not None and self._takes_array(cells.array):
@@ -102,8 +108,9 @@ class Schema(Stored):
         matrix = self._plain_rows.encode(rows)
         if not self._categories or (len(rows) == 1 and UNSEEN not in matrix.tolist()[0]):
             return Encoded(matrix, [])
+        keys = range(len(self.names)) if type(rows) is ParsedRows else self.names
         warnings = [
-            _unseen(self.names[at], [rows[row][self.names[at]] for row in unseen])
+            _unseen(self.names[at], [rows[row][keys[at]] for row in unseen])
             for at, unseen in self._unseen_rows(matrix)
         ]
         return Encoded(matrix, warnings)
