@@ -1,5 +1,6 @@
 """`comitia serve`: one port, the API processes that share it, and the workers."""
 
+import gc
 import os
 import socket
 from collections.abc import Callable
@@ -15,6 +16,9 @@ from .names import new_id
 from .settings import Settings
 from .supervisor import Supervisor, Task
 from .worker import process as worker
+
+# With the usual 700, collecting takes a tenth of the start, and interrupts every batch of 1,000 rows.
+_OBJECTS_PER_COLLECTION = 20_000
 
 
 class Node(NamedTuple):
@@ -35,12 +39,14 @@ def serve(settings: Settings, host: str, port: int, workers: int, processes: int
         tasks |= {f"API process {index}": partial(_follow, node, index) for index in range(1, processes)}
         # The others start first, so that their imports overlap with this one's.
         with Supervisor(tasks) as supervisor:
+            gc.set_threshold(_OBJECTS_PER_COLLECTION)
             from .server import lead
 
             lead(node, supervisor)
 
 
 def _follow(node: Node, index: int, on_ready: Callable[[], object]) -> None:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     from .server import follow
 
     follow(node, index, on_ready)
