@@ -61,10 +61,10 @@ services:
     image: chrislusf/seaweedfs:4.18
     restart: unless-stopped
     entrypoint: [weed]
-    # Only S3 asks for a key, so SeaweedFS's other ports stay on the container's loopback.
+    # Only S3 asks for a key, so the master, the volumes and the filer stay on the container's loopback.
     command: >-
-      server -dir=/data -ip=127.0.0.1 -master.telemetry=false -master.volumeSizeLimitMB=1024 -volume.max=0
-      -s3 -s3.ip.bind=0.0.0.0 -s3.iam=false -s3.port.iceberg=0
+      server -dir=/data -ip=127.0.0.1 -master.peers=none -master.telemetry=false
+      -master.volumeSizeLimitMB=1024 -volume.max=0 -s3 -s3.ip.bind=0.0.0.0 -s3.iam=false -s3.port.iceberg=0
     environment: *s3-keys
     volumes: ["s3:/data"]
     healthcheck:

@@ -20,15 +20,17 @@ from sqlalchemy.orm import Session
 from .blobs import Blobs
 from .changes import Topic
 from .database import Base, Database
-from .datasets.tables import DatasetRow, dataset_blob
+from .datasets.tables import DatasetRow
 from .errors import Conflict, Invalid, NotFound
 from .jobs.tables import JobRow
-from .models.tables import ModelRow, NameRow, model_blob
+from .models.tables import ModelRow, NameRow, report_blob
 from .settings import Settings
+from .worker.janitor import live_blobs
 
 _SCHEMA = "schema"
 _BLOBS = "blobs/"
-_TRANSIENT_TABLES = ("workers", "parts")
+# A copy keeps an identity of its own, so that it never takes the original's newer blobs for its orphans.
+_LEFT_OUT = ("workers", "parts", "installation")
 
 
 def back_up(settings: Settings, path: Path) -> str:
@@ -49,8 +51,8 @@ def back_up(settings: Settings, path: Path) -> str:
                     _dump_rows(session, archive)
                     summary = _summary(session)
                     break
-    if missing:
-        lost = ", ".join(sorted(missing))
+    # A model has a report only once somebody has asked for it.
+    if lost := ", ".join(sorted(key for key in missing if not key.startswith(report_blob("")))):
         raise NotFound("blobs_missing", f"{path} was written, but the blob store has lost these: {lost}.")
     return f"Backed up {summary} to {path}."
 
@@ -71,11 +73,6 @@ def restore(settings: Settings, path: Path) -> str:
                 return f"Restored {_summary(session)} from {path}."
     except (zipfile.BadZipFile, KeyError, EOFError, OSError) as error:
         raise Invalid("invalid_backup", f"Cannot restore from {path}: {error}.") from None
-
-
-def live_blobs(session: Session) -> set[str]:
-    datasets, models = session.scalars(sa.select(DatasetRow.id)), session.scalars(sa.select(ModelRow.id))
-    return {*map(dataset_blob, datasets), *map(model_blob, models)}
 
 
 @contextmanager
@@ -126,7 +123,7 @@ def _restore_blobs(archive: zipfile.ZipFile, blobs: Blobs) -> None:
 
 
 def _tables() -> list[sa.Table]:
-    return [table for table in Base.metadata.sorted_tables if table.name not in _TRANSIENT_TABLES]
+    return [table for table in Base.metadata.sorted_tables if table.name not in _LEFT_OUT]
 
 
 def _dump_rows(session: Session, archive: zipfile.ZipFile) -> None:

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Generic, NamedTuple, TypeVar
 
 from anyio import CapacityLimiter, to_thread
@@ -58,8 +57,7 @@ class Monitoring:
         return True
 
     def _reach_blobs(self) -> bool:
-        with suppress(FileNotFoundError):
-            self._blobs.get("absent")
+        self._blobs.check()
         return True
 
     def _read_workload(self) -> Workload:

@@ -5,6 +5,8 @@ import shutil
 
 from playwright.sync_api import sync_playwright
 
+from benchmarks.server import Server
+
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
 
 
@@ -34,3 +36,25 @@ def test_the_examples_lead_to_a_prediction(server, tmp_path):
         assert page.locator(".errors-wrapper").count() == 0
     assert errors == []
     assert [url for url in requests if not url.startswith((server.url, "data:", "blob:"))] == []
+
+
+def test_a_key_opens_swagger_ui_and_the_pages(tmp_path):
+    with (
+        Server(tmp_path, workers=0, api_keys="a-key-for-this-test") as server,
+        sync_playwright() as playwright,
+    ):
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET).new_page()
+        page.goto(server.url + "/docs")
+        page.get_by_role("button", name="Authorize", exact=True).click()
+        page.locator(".modal-ux input").fill("a-key-for-this-test")
+        page.locator(".modal-ux button.authorize").click()
+        page.locator(".modal-ux button.btn-done").click()
+        assert execute(page, "upload_dataset", tmp_path)["rows"] == 150
+
+        assert page.goto(server.url + "/").status == 401
+        page.screenshot(path=tmp_path / "sign-in.png")
+        page.get_by_label("API key").fill("a-key-for-this-test")
+        with page.expect_navigation() as arrival:
+            page.get_by_role("button", name="Sign in").click()
+        assert (arrival.value.status, page.url) == (200, server.url + "/")
+        assert page.evaluate("document.cookie") == ""

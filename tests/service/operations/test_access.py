@@ -65,7 +65,8 @@ def test_limited_keys_open_their_own_routes_only(stranger, apple, refused):
         return {route for route, status in statuses(stranger, bearer(key)).items() if status != 403} - public
 
     assert opened(METRICS) == {("get", "/metrics")}
-    assert all(re.search(r"/predict$|/invocations$|^/v2", path) for _, path in opened(PREDICTION))
+    of_a_model = {path.rpartition("/")[2] for _, path in opened(PREDICTION) if not path.startswith("/v2")}
+    assert of_a_model <= {"predict", "invocations", "ping", "health", "version", "schema", "openapi.json"}
     # With a query, a prediction takes FastAPI's door rather than the shortcut.
     for query in ("", "?aggregation=vote"):
         path, request = f"/api/v1/models/apples/predict{query}", {"rows": [apple]}

@@ -35,7 +35,7 @@ def test_a_running_service_is_restored_elsewhere(
             assert parsed(copy.http.get(path)) == parsed(http.get(path))
         assert copy.predict(f"{name}@live", [apple]) == server.predict(f"{name}@live", [apple])
         assert parsed(copy.http.post("/models", params={"name": name}, content=model_file))["version"] == 4
-        assert parsed(copy.http.get(f"/jobs/{job['id']}?wait=90"))["status"] == "succeeded"
+        assert parsed(copy.http.get(f"/jobs/{job['id']}?wait=60"))["status"] == "succeeded"
 
 
 def local(folder):
