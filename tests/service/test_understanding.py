@@ -6,6 +6,7 @@ from html.parser import HTMLParser
 import pytest
 
 from benchmarks.server import parsed
+from tests.service.test_documentation import run_commands
 
 ATTACK = "<script>alert(1)</script>"
 HTML = {"Accept": "text/html,*/*;q=0.8"}
@@ -88,6 +89,14 @@ def test_a_report_says_which_rows_it_used_and_lasts_as_long_as_its_model(server,
     assert early in {json.loads(bytes(server.blobs.get(key).bytes()))["model"] for key in kept}
     http.delete(f"/models/{early}")
     assert len(kept - server.stored("reports")) == 1
+
+
+def test_the_manuals_examples_run(server):
+    *_, evaluation, _, report, explanation, answer = map(
+        json.loads, run_commands("docs/understanding.md", server)
+    )
+    assert "flatter" in evaluation["warnings"][0]
+    assert (report["members"]["count"], explanation["method"], len(answer["sets"])) == (100, "exact", 150)
 
 
 MIXTURES = [{"method": "mixture", "n_components": count} for count in (1, 2)]
