@@ -41,5 +41,6 @@ class OfflineScorer:
             self._predictor = ensembles.Predictor.load(model)
 
     def score(self, cells: Cells) -> tuple[pl.DataFrame, list[str]]:
-        prediction = self._predictor.predict(cells, **self._options)
+        with engine_refusals():
+            prediction = self._predictor.predict(cells, **self._options)
         return prediction.to_frame(), prediction.warnings

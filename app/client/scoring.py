@@ -1,7 +1,8 @@
 """A file of any size, scored batch by batch. It is read with the server's own reader."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -9,7 +10,7 @@ from typing import NamedTuple, Protocol
 import polars as pl
 import pyarrow as pa
 
-from ensembles.tables import Cells, ReadOptions, read_batches
+from ensembles.tables import Cells, ReadOptions, proven_date_order, read_batches
 
 from . import frames
 from .chunks import Chunks
@@ -86,15 +87,33 @@ def score_file(
         closing(new_writer(file)) as writer,
         progress_bar(progress) as show,
     ):
-        for cells in read_batches(path, ReadOptions.model_validate(reading or {})):
+        for cells, answer, remarks in _scored_batches(
+            scorer, path, ReadOptions.model_validate(reading or {})
+        ):
             kept = cells.as_written(_names([keep] if isinstance(keep, str) else keep, cells))
-            answer, remarks = scorer.score(cells)
             writer.write(_side_by_side(kept, answer))
             n_rows += cells.n_rows
             warnings |= dict.fromkeys(remarks if len(warnings) < _MOST_WARNINGS else ())
             show(f"Scored {n_rows:,} rows", None)
     warn(warnings)
     return Scored(scorer.model, n_rows)
+
+
+def _scored_batches(
+    scorer: Scorer, path: Path, options: ReadOptions
+) -> Iterator[tuple[Cells, pl.DataFrame, list[str]]]:
+    """A batch may hold only dates such as 01/02/2024, whose order the rest of the file settles."""
+    for cells in read_batches(path, options):
+        try:
+            answer, remarks = scorer.score(replace(cells, options=options))
+        except ComitiaError as error:
+            named = [name for name in cells.names if error.detail.startswith(f"Column `{name}` has")]
+            is_open = error.code == "ambiguous_date" and "which may be" in error.detail and named
+            if not is_open or (order := proven_date_order(path, options, named[0])) is None:
+                raise
+            options = options.model_copy(update={"date_order": order})
+            answer, remarks = scorer.score(replace(cells, options=options))
+        yield cells, answer, remarks
 
 
 def _names(keep: Sequence[str], cells: Cells) -> list[str]:

@@ -74,6 +74,17 @@ def test_a_separator_hints_at_the_numbers_as_it_does_on_the_server(run, forest, 
     assert len(run("predict", forest, "new.csv", "-r", "decimal=.").stdout.splitlines()) == 2
 
 
+def test_a_date_order_that_only_the_last_batch_proves_holds_for_all(run, server, tmp_path):
+    model = server.fit(
+        {"day": ["2024-01-02", "2024-02-01"] * 10, "y": [1, 2] * 10}, "y", learner={"method": "tree"}
+    )
+    early = "id,day\n" + "1,01/02/2024\n" * 1000
+    (tmp_path / "new.csv").write_text(early + "1,13/02/2024\n")
+    assert {row["prediction"] for row in json.loads(run("predict", model, "new.csv", "--json").stdout)} == {2}
+    (tmp_path / "new.csv").write_text(early)
+    assert "date_order" in run("predict", model, "new.csv", code=1).stderr
+
+
 def test_a_late_fault_names_the_files_line_and_leaves_no_output(run, german, tmp_path):
     (tmp_path / "new.csv").write_text(GERMAN.replace("1.390,5", "4.5.1"), encoding="utf-8")
     (tmp_path / "out.csv").write_text("earlier")
