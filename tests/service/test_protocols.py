@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from tests.conftest import APPLES
+from tests.service.test_documentation import run_commands
 
 FRAME = pl.read_csv(APPLES).drop("variety")
 DATATYPES = {
@@ -156,3 +157,9 @@ def test_a_models_own_document_has_its_columns_and_an_example_that_runs(server, 
     for path, operations in document["paths"].items():
         example = operations["post"]["requestBody"]["content"]["application/json"]["example"]
         assert http.post(server.url + path, json=example).json()["model"] == forest
+
+
+def test_the_manuals_commands(server, apples):
+    server.train(apples, "variety", name="apples", learner={"method": "random_forest", "n_estimators": 15})
+    answer, schema = map(json.loads, run_commands("docs/protocols.md", server))
+    assert (answer, schema["required"]) == ({"predictions": ["Crimson"]}, FRAME.columns)
