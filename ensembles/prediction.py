@@ -70,7 +70,7 @@ class Prediction:
         labels = pl.Series(self.classes, strict=False)
 
         def labelled(name: str, values: NDArray[Any]) -> pl.Series:
-            return labels.gather(values).alias(name) if self.classes else pl.Series(name, values)
+            return labels[values].alias(name) if self.classes else pl.Series(name, values)
 
         columns = [labelled("prediction", self.outputs[:, 0] if self.chosen is None else self.chosen)]
         for label, chances in zip(labels.cast(pl.String).to_list(), self.outputs.T, strict=False):

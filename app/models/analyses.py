@@ -104,9 +104,10 @@ class Analyses:
 
         # The same errors as for a prediction, if the file is damaged.
         self._cache.fetch(row.reference)
+        file = self._datasets.file(dataset_id) if dataset_id else None
         self._reporter = self._reporter or Child(f"{Reporter.__module__}:Reporter", self._settings)
         try:
-            content: bytes = self._reporter.call("report", row.reference, row.id, dataset_id, on_tick=watch)
+            content: bytes = self._reporter.call("report", row.reference, row.id, file, on_tick=watch)
         except Crashed as error:
             detail = f"The report ended its process ({error}), and may not fit in memory. {_SMALLER}"
             raise ServiceError("report_crashed", detail) from None
