@@ -9,7 +9,7 @@ RUN /opt/comitia/bin/pip install -r /src/requirements/run.txt
 COPY . /src
 RUN /opt/comitia/bin/pip install --no-deps /src && /opt/comitia/bin/pip uninstall --yes pip setuptools \
     && cd /opt/comitia/lib/python3*/site-packages \
-    && find numba pyarrow scipy -name tests -prune -exec rm -r {} + && rm -rf pyarrow/include
+    && rm -rf numba/tests numba/cuda/tests pyarrow/tests pyarrow/include
 
 FROM ${BASE}
 RUN useradd --create-home --uid 10001 comitia && install -d -o comitia /data /var/cache/comitia

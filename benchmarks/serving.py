@@ -181,6 +181,8 @@ def jobs(server: Server, _: int) -> Iterator[Result]:
 
 
 def start(server: Server, _: int) -> Iterator[Result]:
+    # As after an ordinary installation, Python may keep its bytecode.
+    server.environment.pop("PYTHONDONTWRITEBYTECODE", None)
     times = []
     for _ in range(3):
         server.stop()
