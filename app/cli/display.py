@@ -5,6 +5,10 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
+from rich.cells import cell_len
+
+_LONGEST_RULE = 60
+
 
 def note(message: str) -> None:
     print(printable(message), file=sys.stderr)
@@ -20,19 +24,16 @@ def print_json(value: object) -> None:
 
 def print_table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """No value is cut short or wrapped, so that a reference can be copied and a line can be searched."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    rows = list(rows)
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    columns = []
     for title, *values in zip(titles, *rows, strict=True):
+        texts = [printable(title), *map(cell, values)]
+        width = max(map(cell_len, texts))
+        texts.insert(1, "-" * min(width, _LONGEST_RULE))
+        padded = ((text, " " * (width - cell_len(text))) for text in texts)
         is_numeric = values and all(type(value) in (int, float, type(None)) for value in values)
-        table.add_column(Text(printable(title)), justify="right" if is_numeric else "left", no_wrap=True)
-    for row in rows:
-        table.add_row(*(Text(cell(value)) for value in row))
-    Console(width=10_000).print(table)
+        columns.append([gap + text if is_numeric else text + gap for text, gap in padded])
+    for line in zip(*columns, strict=True):
+        print("  ".join(line).rstrip())
 
 
 def cell(value: object) -> str:

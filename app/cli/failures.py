@@ -40,7 +40,9 @@ def reporting_failures(command: Callable[..., None]) -> Callable[..., None]:
             fail(f"{error} {_NO_SERVER}", UNREACHABLE)
         except BrokenPipeError:
             raise
-        except (ComitiaError, OSError) as error:
+        except ComitiaError as error:
+            fail(f"{error}{' The command line sends COMITIA_API_KEY.' * (error.status == 401)}", REFUSED)
+        except OSError as error:
             fail(str(error), REFUSED)
         finally:
             signal.signal(signal.SIGTERM, previous)

@@ -81,7 +81,7 @@ class Connection:
                     )
             except httpx.TransportError as error:
                 failure: ComitiaError = Unreachable(
-                    "unreachable", f"No answer came from {self.url}: {error}."
+                    "unreachable", f"No answer came from {self.url} ({error})."
                 )
                 # A server that has never answered is more likely absent than restarting.
                 may_retry = self._has_answered if isinstance(error, _NOT_SENT) else repeatable

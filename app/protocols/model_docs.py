@@ -8,7 +8,6 @@ from fastapi import Request, Response
 
 from ..models.routes import Reference
 from ..web.docs import swagger_page
-from ..web.policy import Access, open_to
 from ..web.routing import PREFIX, Use, resource_router
 
 router = resource_router("models")
@@ -18,7 +17,6 @@ _SCHEMA_NAME = re.compile(r'"#/components/schemas/([^"]+)"')
 
 
 @router.get("/{model}/schema")
-@open_to(Access.PREDICTION)
 def get_input_schema(model: Reference, use: Use) -> dict[str, Any]:
     """The JSON Schema of one input row. `/models/{model}/docs` shows it in a Swagger UI of its own."""
     schema = use.cache.fetch(model).predictor.inputs.json_schema()
@@ -26,7 +24,6 @@ def get_input_schema(model: Reference, use: Use) -> dict[str, Any]:
 
 
 @router.get("/{model}/openapi.json")
-@open_to(Access.PREDICTION)
 def get_model_openapi(model: Reference, request: Request, use: Use) -> dict[str, Any]:
     """This model's routes with its own columns, for Swagger UI or a generator of clients."""
     served, whole = use.cache.fetch(model), request.app.openapi()
@@ -48,7 +45,6 @@ def get_model_openapi(model: Reference, request: Request, use: Use) -> dict[str,
 
 
 @router.get("/{model}/docs", include_in_schema=False)
-@open_to(Access.PREDICTION)
 async def show_model_docs(model: Reference, use: Use) -> Response:
     """The document's address is relative, so the page holds no caller's text."""
     await use.cache.get(model)
