@@ -6,8 +6,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from numpy.typing import NDArray
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+from pydantic import PlainSerializer, SerializationInfo
 
+from ensembles.arrays import Layout
 from ensembles.errors import Cancelled
 from ensembles.journal import Journal
 from ensembles.stored import Stored
@@ -32,6 +35,16 @@ class Sharing(NamedTuple):
     def items_per_part(self, n_items: int) -> int:
         n_parts = min(max(int(self.work / _WORK_PER_PART), _FEWEST_PARTS), _MOST_PARTS)
         return -(-n_items // n_parts)
+
+
+def narrowed_to(dtype: DTypeLike) -> PlainSerializer:
+    """Saves an array field in a smaller type whenever that loses nothing. Loading widens it again."""
+
+    def set_aside(array: NDArray[Any], info: SerializationInfo) -> int:
+        narrowed = array.astype(dtype)
+        return Layout._set_aside(narrowed if np.array_equal(narrowed, array) else array, info)
+
+    return PlainSerializer(set_aside)
 
 
 class Part(Stored, Generic[_Result]):

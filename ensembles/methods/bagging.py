@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 from pydantic import ConfigDict, Field
@@ -14,6 +14,7 @@ from ensembles.learner import Fit, HeldOut, Learner, shared
 from ensembles.methods.tree import Forest, Tree
 from ensembles.model import Committee, Model, Names
 from ensembles.splits import Split
+from ensembles.stage import narrowed_to
 from ensembles.stored import OneOf
 from ensembles.trees.cart import draw_bag
 from ensembles.trees.grove import Trees
@@ -23,7 +24,8 @@ if TYPE_CHECKING:
     from ensembles.methods.catalog import AnyLearner
 
 _Member = TypeVar("_Member")
-_Vote = tuple[IntegerVector, Matrix]
+# Saved as they are, votes would be most of a part. Pure leaves vote with zeros and ones.
+_Vote = tuple[Annotated[IntegerVector, narrowed_to(np.uint32)], Annotated[Matrix, narrowed_to(np.bool_)]]
 
 _WORK_PER_BATCH = 20e6
 

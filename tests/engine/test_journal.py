@@ -106,6 +106,16 @@ def test_helpers_can_do_every_part(outcome, fields):
     assert owner.n_saved == 0
 
 
+def test_votes_for_classes_survive_saving(table):
+    fields, journal = {"target": "kind", **SHARED["forest"]}, Memory()
+    e.train(table, monitor=e.Monitor(journal=journal), **fields)
+    assert (
+        e.train(table, monitor=e.Monitor(journal=journal), **fields).to_bytes()
+        == e.train(table, **fields).to_bytes()
+    )
+    assert journal.n_loaded
+
+
 def test_damaged_and_missing_parts_are_computed_again(outcome):
     journal = Memory()
     expected = outcome(SHARED["forest"], journal)
