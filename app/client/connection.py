@@ -87,6 +87,8 @@ class Connection:
                 may_retry = self._has_answered if isinstance(error, _NOT_SENT) else repeatable
             else:
                 self._has_answered = True
+                # A response and its spent stream hold each other, and so both bodies, until a collection.
+                response.stream = httpx.ByteStream(b"")
                 if response.is_success:
                     return response
                 failure, status = _refusal(response, self.url), response.status_code
