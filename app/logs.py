@@ -90,9 +90,7 @@ def _secrets(settings: Settings) -> set[str]:
 @contextmanager
 def announcing_compilation(purpose: str) -> Iterator[None]:
     """Explain the wait, if kernels take longer to warm than it takes to load them from disk."""
-    message = (
-        f"Compiling the {purpose} kernels for this machine. That happens once, and takes up to a minute."
-    )
+    message = f"Loading or compiling the {purpose} kernels. A machine's first start takes up to a minute."
     timer = threading.Timer(_LOADING_SECONDS, logger.info, [message])
     timer.daemon = True
     timer.start()

@@ -66,7 +66,7 @@ def test_limited_keys_open_their_own_routes_only(stranger, apple, refused):
 
     assert opened(METRICS) == {("get", "/metrics")}
     of_a_model = {path.rpartition("/")[2] for _, path in opened(PREDICTION) if not path.startswith("/v2")}
-    assert of_a_model <= {"predict", "invocations", "ping", "health", "version"}
+    assert of_a_model <= {"predict", "explain", "invocations", "ping", "health", "version"}
     # With a query, a prediction takes FastAPI's door rather than the shortcut.
     for query in ("", "?aggregation=vote"):
         path, request = f"/api/v1/models/apples/predict{query}", {"rows": [apple]}
