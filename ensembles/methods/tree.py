@@ -76,7 +76,7 @@ class Tree(CartParameters):
 
     def prepare(self, data: Dataset, context: Context, order_by_target: bool = True) -> "TreeFitter":
         """Bin once for many trees. Honest out-of-bag scores need `order_by_target` off."""
-        return TreeFitter(self, data, bin_dataset(data, context, order_by_target))
+        return TreeFitter(self, data, bin_dataset(data, context, order_by_target), context.threads)
 
     def check(self, shape: Shape) -> None:
         super().check(shape)
@@ -97,6 +97,7 @@ class TreeFitter:
     tree: Tree
     data: Dataset
     binned: Binned
+    threads: int
 
     def fit(self, weights: Floats, context: Context) -> Trees:
         return self.fit_many(weights, context.rng().integers(1 << 32, size=1), bootstrap=False)
@@ -124,7 +125,7 @@ class TreeFitter:
         return outputs
 
     def grove(self, grown: list[Trees]) -> Grove:
-        return Grove.of(self.binned.binning, grown, self.data.n_outputs)
+        return Grove.of(self.binned.binning, grown, self.data.n_outputs, threads=self.threads)
 
     @cached_property
     def _scaled_target(self) -> tuple[Floats, float]:

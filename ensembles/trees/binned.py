@@ -10,6 +10,7 @@ from ensembles.dataset import Dataset, Inputs
 from ensembles.trees.binning import Binning, Rule
 from ensembles.trees.categories import CategoryEncoder
 from ensembles.trees.edges import Resolution, find_edges
+from ensembles.trees.sparse import Sparse, find_sparse
 from ensembles.trees.types import Bytes
 
 _CELLS_PER_TASK = 200_000
@@ -23,6 +24,7 @@ class Binned(NamedTuple):
     n_bins: Integers
     """Per column, the missing bin aside."""
     has_missing: Bytes
+    sparse: Sparse
 
 
 def bin_dataset(
@@ -40,7 +42,7 @@ def bin_dataset(
         rules = [*rules, *(one.rule for one in encoded)]
         columns = np.vstack([columns, *(one.bins for one in encoded)])
     n_bins, has_missing = columns.max(axis=1).astype(np.int64), (columns.min(axis=1) == 0).astype(np.uint8)
-    return Binned(Binning.of(len(data.features), rules), columns, n_bins, has_missing)
+    return Binned(Binning.of(len(data.features), rules), columns, n_bins, has_missing, find_sparse(columns))
 
 
 def _bin_numbers(inputs: Inputs, resolution: Resolution, threads: int) -> tuple[list[Rule], Bytes]:

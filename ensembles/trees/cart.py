@@ -41,8 +41,12 @@ def grow_trees(
         priorities=np.empty(n_leaves),
     )
     tally = Tally(
+        binned.sparse,
+        places=np.empty(len(weights), np.uint32),
+        totals=np.empty(n_outputs + 1, np.int64),
         pairs=np.empty(n_rows + TINY, np.int64),
         slots=np.empty(n_rows, np.uint32),
+        tiny_rows=np.empty(TINY, np.uint32),
         histogram=np.zeros(COPIES * 256 * (n_outputs + 1), np.int64),
         touched=np.zeros(4, np.uint64),
         running=np.zeros(n_outputs + 1, np.int64),
@@ -61,7 +65,6 @@ def grow_trees(
         column_order=np.empty(len(binned.columns), np.uint32),
         constant_among=np.empty((len(binned.columns), 2), np.uint32),
         class_slots=np.zeros(n_outputs, np.uint32),
-        totals=np.empty(n_outputs + 1, np.int64),
         tally=tally,
         gains=np.empty(line, np.float32),
     )
@@ -70,8 +73,8 @@ def grow_trees(
         np.empty(len(seeds), np.int64),
         np.empty(n_nodes, np.uint64),
         np.empty(n_nodes, np.float32),
-        np.zeros(n_nodes, np.uint32),
-        np.zeros((len(seeds) * n_leaves + rules.n_classes, n_outputs)),
+        np.empty(n_nodes, np.uint32),
+        np.empty((len(seeds) * n_leaves + rules.n_classes, n_outputs)),
     )
     n_nodes, n_values = _grow_trees(
         search, growth, weights, active, seeds, bootstrap, np.full(n_outputs, -1), out
@@ -111,7 +114,7 @@ def _grow_trees(
         pack_tree(growth.nodes[:size], out.nodes[n_nodes:])
         for index in range(size):
             node = growth.nodes[index]
-            out.cover[n_nodes + index] = node.cover
+            out.cover[n_nodes + index], out.value_rows[n_nodes + index] = node.cover, 0
             if not node.left:
                 value_row = _value_leaf(
                     search, growth.rows[node.start : node.stop], pure_rows, out.values, n_values
@@ -154,6 +157,7 @@ def _value_leaf(search: CartSearch, rows: Indices, pure_rows: Integers, values: 
         return free_row
     if pure and pure_rows[u32(first)] >= 0:
         return int(pure_rows[u32(first)])
+    value[:] = 0
     for row in rows:
         value[u32(target[row])] += weights[row]
     for k in range(len(value)):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ensembles.arrays import Floats, Integers
 from ensembles.compiled import inline, step
 from ensembles.trees.gains import UNIT, best_candidate, score_splits
-from ensembles.trees.grower import NO_SPLIT, Growth
+from ensembles.trees.grower import DEPTH_FIRST, NO_SPLIT, Growth
 from ensembles.trees.machine import random_below, scramble
 from ensembles.trees.pairs import FULL_SCALE, gradient_of, hessian_of, make_pair, round_to_pair
 from ensembles.trees.tally import (
@@ -17,10 +17,12 @@ from ensembles.trees.tally import (
     TINY,
     Tally,
     list_by_bin,
+    list_sparse,
     list_tiny,
+    pad_tiny,
     repeat_with_missing_right,
 )
-from ensembles.trees.types import Bytes, Indices, Records, Singles, f32, u8, u32, u64
+from ensembles.trees.types import Bytes, Indices, Records, Singles, f32, i64, u8, u32, u64
 
 LINE = 256
 """Candidates are scored once this many are listed. One more column can add twice as many."""
@@ -52,8 +54,6 @@ class CartSearch(NamedTuple):
     constant_among: Indices
     """Per column, the start and stop of a node in which it did not vary, and so cannot further down."""
     class_slots: Indices
-    totals: Integers
-    """The node's pair for each slot."""
     tally: Tally
     gains: Singles
 
@@ -69,11 +69,36 @@ def choose_splits(search: CartSearch, growth: Growth, first: int, end: int, may_
             node.cover, n_slots, gain_scale = search.weights[rows[0]], 0, 0.0
         else:
             node.cover, n_slots, gain_scale = _pair_up_values(search, rows)
-        if may_split and n_slots and len(rows) >= 2 * search.rules.min_samples_leaf:
-            gain = _choose_split(
-                search, growth.columns, rows, u64(n_slots), node, scramble(search.seed[0], index)
-            )
+        if not (may_split and n_slots and len(rows) >= 2 * search.rules.min_samples_leaf):
+            continue
+        seed = scramble(search.seed[0], index)
+        if len(rows) == 2 and growth.order == DEPTH_FIRST and not search.rules.random_thresholds:
+            _part_two_rows(search, growth.columns, rows, node, seed)
+        else:
+            gain = _choose_split(search, growth.columns, rows, u64(n_slots), node, seed)
             node.gain = gain * gain_scale if gain else NO_SPLIT
+
+
+@inline
+def _draw_column(order: Indices, drawn: int, seed: int) -> Any:
+    pick = drawn + u64(random_below(u64(len(order)) - drawn, seed, drawn))
+    order[drawn], order[pick] = order[pick], order[drawn]
+    return order[drawn]
+
+
+@inline
+def _part_two_rows(search: CartSearch, columns: Bytes, rows: Indices, node: Records, seed: int) -> None:
+    """A third of a deep tree's splits. Any column that parts them is as good as another."""
+    for drawn in range(u64(len(search.column_order))):
+        column = _draw_column(search.column_order, drawn, seed)
+        first, second = columns[column, rows[0]], columns[column, rows[1]]
+        if first != second:
+            lead = hessian_of(search.tally.pairs[1]) - hessian_of(search.tally.pairs[0])
+            both_known = min(first, second) > 0
+            node.gain, node.column = _LEAST_GAIN, column
+            node.last_left_bin = (i64(first) + i64(second) - 1) // 2 * both_known
+            node.missing_right = both_known & (lead * (i64(second) - i64(first)) > 0)
+            return
 
 
 @inline
@@ -91,7 +116,7 @@ def _pair_up_values(search: CartSearch, rows: Indices) -> tuple[float, int, floa
         row_weight = weights[rows[i]]
         pairs[i] = round_to_pair(row_weight * (target[rows[i]] - first) * per_size, row_weight * per_weight)
         total += pairs[i]
-    search.totals[0] = total
+    search.tally.totals[0] = total
     return weight, 1, size * size * per_weight / FULL_SCALE
 
 
@@ -101,7 +126,7 @@ def _pair_up_classes(search: CartSearch, rows: Indices) -> tuple[float, int, flo
     pairs, slots, totals, class_slots = (
         search.tally.pairs,
         search.tally.slots,
-        search.totals,
+        search.tally.totals,
         search.class_slots,
     )
     first = other = gradient_of(search.row_pairs[rows[0]])
@@ -135,27 +160,29 @@ def _choose_split(
     search: CartSearch, columns: Bytes, rows: Indices, n_slots: int, node: Records, seed: int
 ) -> Any:
     """Columns are drawn until there are enough and one of them can split. Returns the gain, or 0."""
-    rules, order, tally = search.rules, search.column_order, search.tally
+    rules, order, tally, sparse = search.rules, search.column_order, search.tally, search.tally.sparse
     width = n_slots + u64(rules.min_samples_leaf > 1)
-    tiny = width == 1 and len(rows) <= TINY and not rules.random_thresholds
-    # Two rows are parted equally well by any column that parts them.
-    enough = 1 if len(rows) == 2 else rules.max_features
+    tiny = width == u64(1) and len(rows) <= TINY and not rules.random_thresholds
     best, length = f32(0), u64(0)
-    for i in range(u64(TINY)):
-        tally.pairs[u64(len(rows)) + i] = 0
+    if tiny:
+        pad_tiny(tally, rows)
+    for i in range(len(rows) if len(sparse.rows) else 0):
+        tally.places[rows[i]] = i
     for drawn in range(u64(len(order))):
-        pick = drawn + u64(random_below(len(order) - drawn, seed, drawn))
-        order[drawn], order[pick] = order[pick], order[drawn]
-        column, is_last = order[drawn], drawn + 1 >= enough
+        column, is_last = _draw_column(order, drawn, seed), i64(drawn) + 1 >= rules.max_features
         settled = search.constant_among[column]
         if not settled[0] <= node.start < node.stop <= settled[1]:
             start, bins, n_bins = length, columns[column], search.n_bins[column]
             # The common cases are spelt out, so that the compiler can drop or unroll their inner loops.
             if tiny and len(rows) <= TINY // 2:
-                length = list_tiny(tally, bins, rows, column, TINY // 2, start)
+                length = list_tiny(tally, bins, len(rows), column, TINY // 2, start)
             elif tiny:
-                length = list_tiny(tally, bins, rows, column, TINY, start)
-            elif width == 1:
+                length = list_tiny(tally, bins, len(rows), column, TINY, start)
+            elif sparse.is_sparse[column] and sparse.starts[column + 1] - sparse.starts[
+                column
+            ] + n_bins < len(rows):
+                length = list_sparse(tally, bins, n_bins, rows, column, n_slots, width, start)
+            elif width == u64(1):
                 length = list_by_bin(tally, bins, n_bins, rows, column, u64(1), u64(1), start)
             else:
                 length = list_by_bin(tally, bins, n_bins, rows, column, n_slots, width, start)
@@ -166,7 +193,7 @@ def _choose_split(
                     length = _keep_random_threshold(tally, start, length, width, scramble(seed, ~drawn))
                 if search.has_missing[column]:
                     length = repeat_with_missing_right(tally, start, length, width)
-        if length >= LINE or (length and is_last):
+        if length >= u64(LINE) or (length and is_last):
             best, length = _take_best(search, length, n_slots, len(rows), best, node), u64(0)
         if best > 0 and is_last:
             break
@@ -193,7 +220,7 @@ def _keep_random_threshold(tally: Tally, first: int, end: int, width: int, seed:
 
 @inline
 def _take_best(search: CartSearch, length: int, n_slots: int, n_rows: int, best: float, node: Records) -> Any:
-    tally, totals, least_rows = search.tally, search.totals, search.rules.min_samples_leaf
+    tally, totals, least_rows = search.tally, search.tally.totals, search.rules.min_samples_leaf
     # Whole vectors are quicker than a remainder, and a side of no weight is never allowed.
     for spare in range(u64(8)):
         tally.left_weights[length + spare] = 0

@@ -9,12 +9,15 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ensembles.arrays import Floats, Integers, Layout, Matrix
+from ensembles.context import map_threads, row_blocks
 from ensembles.stored import Stored
 from ensembles.trees.binning import Binning
 from ensembles.trees.evaluation import add_trees, find_leaves, survey
 from ensembles.trees.types import Bytes, Indices, Singles, Words
 
 _IndexVector = Annotated[Indices, Layout(np.uint32, 1)]
+
+_NODES_WORTH_THREADS = 200_000
 
 
 class Trees(NamedTuple):
@@ -49,17 +52,37 @@ class Grove(Stored):
     symmetric: bool = False
 
     @classmethod
-    def of(cls, binning: Binning, parts: Sequence[Trees], n_outputs: int, symmetric: bool = False) -> Self:
-        first_values = np.cumsum([0, *(len(part.values) for part in parts[:-1])], dtype=np.uint32)
+    def of(
+        cls,
+        binning: Binning,
+        parts: Sequence[Trees],
+        n_outputs: int,
+        symmetric: bool = False,
+        threads: int = 1,
+    ) -> Self:
+        node_starts = np.cumsum([0, *(len(part.nodes) for part in parts)]).tolist()
+        value_starts = np.cumsum([0, *(len(part.values) for part in parts)]).tolist()
+        nodes, cover, value_rows = (
+            np.empty(node_starts[-1], kind) for kind in (np.uint64, np.float32, np.uint32)
+        )
+        values = np.empty((value_starts[-1], parts[0].values.shape[1]))
+
+        def copy(some: slice) -> None:
+            for at in range(some.start, some.stop):
+                part, own = parts[at], slice(node_starts[at], node_starts[at + 1])
+                nodes[own], cover[own] = part.nodes, part.cover
+                np.add(part.value_rows, value_starts[at], out=value_rows[own])
+                values[value_starts[at] : value_starts[at + 1]] = part.values
+
+        lanes = threads if len(nodes) > _NODES_WORTH_THREADS else 1
+        map_threads(copy, row_blocks(len(parts), -(-len(parts) // lanes)), lanes)
         return cls(
             binning=binning,
             roots=np.concatenate([[0], *(part.sizes for part in parts)]).cumsum(),
-            nodes=np.concatenate([part.nodes for part in parts]),
-            cover=np.concatenate([part.cover for part in parts]),
-            value_rows=np.concatenate(
-                [p.value_rows + first for p, first in zip(parts, first_values, strict=True)]
-            ),
-            values=np.concatenate([part.values for part in parts]),
+            nodes=nodes,
+            cover=cover,
+            value_rows=value_rows,
+            values=values,
             n_outputs=n_outputs,
             symmetric=symmetric,
         )

@@ -11,8 +11,6 @@ from ensembles.trees.binned import Binned
 from ensembles.trees.machine import prefetch
 from ensembles.trees.types import Bytes, Indices, u32, u64
 
-_SPARSE_SHARE = 0.12
-_MIN_SPARSE_COLUMNS = 16
 _PREFETCH_ROWS = 16
 
 
@@ -34,17 +32,13 @@ class RowBins(NamedTuple):
 def by_rows(binned: Binned, threads: int) -> RowBins:
     columns, n_rows = binned.columns, binned.columns.shape[1]
     starts = np.concatenate([[0], binned.n_bins + 1]).cumsum().astype(np.uint32)
-    sample = np.sort(columns[:, :: max(n_rows // 255, 1)], axis=1, kind="stable")
-    usual = np.ascontiguousarray(sample[:, sample.shape[1] // 2])
-    is_sparse = (sample != usual[:, None]).mean(axis=1) < _SPARSE_SHARE
-    if is_sparse.sum() < _MIN_SPARSE_COLUMNS:
-        is_sparse[:] = False
-    dense_columns, sparse_columns = np.flatnonzero(~is_sparse), np.flatnonzero(is_sparse)
+    sparse = binned.sparse
+    dense_columns = np.flatnonzero(~sparse.is_sparse)
     dense = np.empty((n_rows, len(dense_columns)), np.uint8)
     blocks = row_blocks(n_rows, max(-(-n_rows // threads), 50_000))
     map_threads(lambda rows: _transpose(columns, dense_columns, rows.start, dense[rows]), blocks, threads)
-    ends, slots = _list_unusual(columns, sparse_columns, usual, starts)
-    return RowBins(starts, binned.has_missing, usual, dense, starts[dense_columns], ends, slots)
+    ends, slots = _sparse_by_rows(columns, sparse.starts, sparse.rows, starts)
+    return RowBins(starts, binned.has_missing, sparse.usual_bins, dense, starts[dense_columns], ends, slots)
 
 
 @kernel
@@ -58,25 +52,19 @@ def _transpose(columns: Bytes, chosen: Integers, first_row: int, rows: Bytes) ->
 
 
 @kernel
-def _list_unusual(
-    columns: Bytes, chosen: Integers, usual: Bytes, starts: Indices
+def _sparse_by_rows(
+    columns: Bytes, row_starts: Integers, rows: Indices, starts: Indices
 ) -> tuple[Integers, Indices]:
-    n_rows = columns.shape[1] if len(chosen) else 0
-    ends = np.zeros(n_rows + 2, np.int64)
+    ends, slots = np.zeros(columns.shape[1] + 2 if len(rows) else 0, np.int64), np.empty(len(rows), np.uint32)
     counts, cursors = ends[2:], ends[1:]
-    for column in chosen:
-        bins, usual_bin = columns[column], usual[column]
-        for row in range(n_rows):
-            counts[row] += bins[row] != usual_bin
-    for row in range(n_rows):
+    for row in rows:
+        counts[row] += 1
+    for row in range(len(counts)):
         counts[row] += cursors[row]
-    slots = np.empty(ends[n_rows + 1], np.uint32)
-    for column in chosen:
-        bins, usual_bin = columns[column], usual[column]
-        for row in range(n_rows):
-            if bins[row] != usual_bin:
-                slots[cursors[row]] = starts[column] + bins[row]
-                cursors[row] += 1
+    for column in range(len(columns)):
+        for row in rows[row_starts[column] : row_starts[column + 1]]:
+            slots[cursors[row]] = starts[column] + columns[column, row]
+            cursors[row] += 1
     return ends, slots
 
 

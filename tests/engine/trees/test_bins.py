@@ -7,6 +7,7 @@ from hypothesis.extra.numpy import arrays
 from ensembles import GradientBoosting, RandomForest, Tree
 from ensembles.context import Context
 from ensembles.dataset import UNSEEN, Feature
+from ensembles.trees import sparse
 from ensembles.trees.binned import bin_dataset
 from tests.engine.synthetic import classification, fit, regression
 
@@ -60,3 +61,24 @@ def test_out_of_bag_scores_learn_nothing_from_a_category_of_pure_noise(n_levels)
     )
     _, rows, outputs = RandomForest(n_estimators=30).fit_validated(data, Context()).held_out
     assert np.mean(outputs.argmax(axis=1) == data.classes[rows]) < 0.53
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        RandomForest(n_estimators=3),
+        RandomForest(n_estimators=3, min_samples_leaf=4, splitter="random"),
+        GradientBoosting(n_estimators=10),
+        GradientBoosting(n_estimators=10, max_leaf_nodes=20),
+    ],
+)
+@pytest.mark.parametrize("n_classes", [0, 4])
+def test_sparse_columns_give_the_trees_that_dense_ones_do(monkeypatch, learner, n_classes):
+    rng = np.random.default_rng(0)
+    matrix = np.where(rng.random((1000, 40)) < 0.06, rng.choice([-2, -1, 1, np.nan], (1000, 40)), 0)
+    value = np.nan_to_num(matrix[:, :9], nan=3).sum(axis=1)
+    data = classification(matrix, value % n_classes) if n_classes else regression(matrix, value)
+    assert bin_dataset(data, Context(), True).sparse.is_sparse.sum() > 30
+    outputs = fit(learner, data).predict(matrix)
+    monkeypatch.setattr(sparse, "_UNUSUAL_SHARE", 0)
+    np.testing.assert_array_equal(outputs, fit(learner, data).predict(matrix))

@@ -6,7 +6,7 @@ from sklearn import ensemble
 
 from ensembles import GradientBoosting, InputError
 from ensembles.context import Context
-from ensembles.trees import booster, histograms, team
+from ensembles.trees import booster, team
 from tests.engine.synthetic import classification, fit, regression
 
 PLAIN = {"n_estimators": 15, "max_leaf_nodes": 6, "min_samples_leaf": 1, "learning_rate": 0.2}
@@ -102,17 +102,6 @@ def test_a_team_of_any_size_grows_the_same_trees(monkeypatch, growth, n_classes)
     )
     for outputs in together:
         np.testing.assert_array_equal(outputs, alone)
-
-
-@GROWTHS
-def test_sparse_columns_give_the_trees_that_dense_ones_do(monkeypatch, growth):
-    rng = np.random.default_rng(0)
-    matrix = np.where(rng.random((1000, 40)) < 0.06, rng.choice([-2, -1, 1, np.nan], (1000, 40)), 0)
-    data = regression(matrix, np.nan_to_num(matrix[:, :9], nan=3).sum(axis=1))
-    learner = GradientBoosting(growth=growth, n_estimators=10)
-    sparse = fit(learner, data).predict(matrix)
-    monkeypatch.setattr(histograms, "_SPARSE_SHARE", 0)
-    np.testing.assert_array_equal(sparse, fit(learner, data).predict(matrix))
 
 
 @GROWTHS
