@@ -18,11 +18,12 @@ from ensembles.model import Model, Names
 from ensembles.splits import Split, cheapest_sound
 from ensembles.trees import gradients
 from ensembles.trees.binned import bin_dataset
-from ensembles.trees.booster import Booster, Settings, round_work
+from ensembles.trees.booster import Booster
 from ensembles.trees.edges import Resolution
 from ensembles.trees.grove import Grove
 from ensembles.trees.losses import Link, Loss, outputs_from_scores
 from ensembles.trees.schedule import boost, boost_until_no_better
+from ensembles.trees.settings import Settings, round_work
 
 _MAX_LEAVES = 4096
 _MAX_SYMMETRIC_DEPTH = 12

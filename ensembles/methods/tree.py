@@ -16,7 +16,7 @@ from ensembles.learner import Learner
 from ensembles.model import Ensemble, Model, Names
 from ensembles.trees.binned import Binned, bin_dataset
 from ensembles.trees.cart import grow_trees
-from ensembles.trees.cart_search import Rules
+from ensembles.trees.cart_state import Rules
 from ensembles.trees.evaluation import find_leaves
 from ensembles.trees.grove import Grove, Trees
 from ensembles.trees.text import tree_as_text

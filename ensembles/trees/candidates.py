@@ -53,8 +53,6 @@ def sum_left_sides(
         if bins.has_missing[column]:
             size, missing_gradient, missing_hessian = end - first, gradients[start], hessians[start]
             for i in range(start, at):
-                gradients[i + size], hessians[i + size] = (
-                    gradients[i] - missing_gradient,
-                    hessians[i] - missing_hessian,
-                )
+                gradients[i + size] = gradients[i] - missing_gradient
+                hessians[i + size] = hessians[i] - missing_hessian
             at += size

@@ -5,9 +5,10 @@ import numpy as np
 from ensembles.arrays import Floats, Integers
 from ensembles.compiled import inline, kernel
 from ensembles.trees.binned import Binned
-from ensembles.trees.cart_search import LINE, CartSearch, Rules, choose_splits
+from ensembles.trees.cart_search import LINE, choose_splits
+from ensembles.trees.cart_state import CartSearch, Rules
 from ensembles.trees.grove import Trees
-from ensembles.trees.grower import BEST_FIRST, DEPTH_FIRST, NODE, Growth, grower, pack_tree
+from ensembles.trees.grower import BEST_FIRST, DEPTH_FIRST, Growth, grower, pack_tree
 from ensembles.trees.machine import random_below, scramble
 from ensembles.trees.pairs import power_of_two_scale, round_to_pair
 from ensembles.trees.tally import COPIES, TINY, Tally
@@ -30,16 +31,8 @@ def grow_trees(
     active = np.flatnonzero(weights > 0)
     n_rows, n_outputs, line = len(active), max(rules.n_classes, 1), 3 * LINE + 16
     n_leaves = min(n_rows, max_leaves or n_rows, 1 << min(max_depth or 32, 32))
-    growth = Growth(
-        binned.columns,
-        order=BEST_FIRST if max_leaves else DEPTH_FIRST,
-        max_depth=max_depth or n_rows,
-        rows=np.empty(n_rows, np.uint32),
-        spare_rows=np.empty(n_rows, np.uint32),
-        nodes=np.empty(2 * n_leaves - 1, NODE),
-        frontier=np.empty(n_leaves, np.uint32),
-        priorities=np.empty(n_leaves),
-    )
+    order = BEST_FIRST if max_leaves else DEPTH_FIRST
+    growth = Growth.empty(binned.columns, order, max_depth or n_rows, n_rows, n_leaves)
     tally = Tally(
         binned.sparse,
         places=np.empty(len(weights), np.uint32),

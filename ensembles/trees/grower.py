@@ -42,6 +42,12 @@ class Growth(NamedTuple):
     """The leaves that can be split: a heap by `priorities` or, for depth first, a stack."""
     priorities: Floats
 
+    @classmethod
+    def empty(cls, columns: Bytes, order: int, max_depth: int, n_rows: int, max_leaves: int) -> "Growth":
+        rows, spare_rows = np.empty((2, n_rows), np.uint32)
+        nodes, frontier = np.empty(2 * max_leaves - 1, NODE), np.empty(max_leaves, np.uint32)
+        return cls(columns, order, max_depth, rows, spare_rows, nodes, frontier, np.empty(max_leaves))
+
 
 _Search = TypeVar("_Search")
 

@@ -184,12 +184,10 @@ def _left_sum(search: HistogramSearch, position: int) -> Any:
 
 @inline
 def _propose(search: HistogramSearch, index: int, proposal: Records) -> None:
-    settings, starts, gains, order = (
-        search.settings,
-        search.candidates.starts,
-        search.gains,
-        search.column_order,
-    )
+    settings = search.settings
+    starts = search.candidates.starts
+    gains = search.gains
+    order = search.column_order
     offset, seed = int(starts[search.first_column]), scramble(settings.seed, index)
     n_dropped = len(order) - settings.max_features
     for column in range(len(order) if n_dropped else 0):
@@ -214,11 +212,9 @@ def _propose(search: HistogramSearch, index: int, proposal: Records) -> None:
             and _left_sum(search, last + 1) == _left_sum(search, best)
         ):
             last += 1
-        proposal.gain, proposal.candidate, proposal.left_sum = (
-            gains[best],
-            offset + (best + last) // 2,
-            _left_sum(search, best),
-        )
+        proposal.gain = gains[best]
+        proposal.candidate = offset + (best + last) // 2
+        proposal.left_sum = _left_sum(search, best)
 
 
 @inline

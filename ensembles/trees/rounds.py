@@ -1,74 +1,24 @@
 """Rounds of boosting, as each thread of a team runs them on its own blocks of rows."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from ensembles.arrays import Floats, Integers
+from ensembles.arrays import Floats
 from ensembles.compiled import inline, kernel, step
 from ensembles.trees.gains import UNIT
 from ensembles.trees.gradients import SOFTMAX, differentiate, differentiate_softmax, measure
 from ensembles.trees.grower import LEVEL_BY_LEVEL, Growth, grower, pack_tree
 from ensembles.trees.histogram_search import HistogramSearch, choose_splits, send_missing_the_heavier_way
+from ensembles.trees.leaf_values import value_all_classes, value_leaves
 from ensembles.trees.machine import random_below, scramble
 from ensembles.trees.nodes import BLOCK, locate
-from ensembles.trees.pairs import gradient_of, hessian_of, power_of_two_scale, round_to_pair
+from ensembles.trees.pairs import power_of_two_scale, round_to_pair
+from ensembles.trees.round_state import Desk, Harvest, Problem, Recipe
 from ensembles.trees.team import meet
 from ensembles.trees.types import Indices, Records, Singles, Words, f32, u32, u64
 
 _MIN_HESSIAN = 1e-3
 
 _grow = grower(choose_splits)
-
-
-class Recipe(NamedTuple):
-    loss: int
-    loss_parameter: float
-    learning_rate: float
-    max_step: float
-    penalty: float
-    subsample: float
-    noise: float
-    shared_trees: bool
-    """One tree a round for all classes, with a value for each in its leaves."""
-    seed: int
-
-
-class Problem(NamedTuple):
-    """The per-row state. Scores and derivatives are [outputs, rows]; shared trees add a mixed derivative."""
-
-    target: Singles
-    weights: Singles
-    directions: Singles
-    scores: Singles
-    gradients: Singles
-    hessians: Singles
-    block_sums: Floats
-    """[outputs, blocks, 3]"""
-    leaf_sums: Integers
-    """[thread, outputs, node]"""
-
-
-class Desk(NamedTuple):
-    """A thread's own scratch space."""
-
-    tree: Words
-    values: Singles
-    bounds: Floats
-    scales: Floats
-    mixture: Singles
-    spare: Singles
-    positions: Indices
-
-
-class Harvest(NamedTuple):
-    """The trees of one call, each padded to the largest size."""
-
-    sizes: Integers
-    nodes: Words
-    cover: Singles
-    values: Singles
-    """[tree, outputs of a tree, node]"""
 
 
 @kernel
@@ -105,9 +55,9 @@ def run_rounds(
         send_missing_the_heavier_way(nodes, search.bins.has_missing, symmetric)
         pack_tree(nodes, tree)
         if recipe.shared_trees:
-            _value_all_classes(recipe, problem, search, growth, desk, tree)
+            value_all_classes(recipe, problem, search, growth, desk, tree)
         else:
-            _value_leaves(recipe, problem, search.sums, nodes, desk, output)
+            value_leaves(recipe, problem, search.sums, nodes, desk, output)
         for start in blocks:
             _update_scores(problem, growth, desk, tree, start, output)
         if seat.rank == 0:
@@ -125,12 +75,10 @@ def _draw_mixture(mixture: Singles, seed: int) -> None:
 @inline
 def _differentiate(recipe: Recipe, problem: Problem, desk: Desk, start: int) -> None:
     block = slice(start, start + BLOCK)
-    target, weights, gradients, hessians = (
-        problem.target[block],
-        problem.weights[block],
-        problem.gradients,
-        problem.hessians,
-    )
+    target = problem.target[block]
+    weights = problem.weights[block]
+    gradients = problem.gradients
+    hessians = problem.hessians
     if recipe.loss == SOFTMAX:
         differentiate_softmax(start, target, weights, problem.scores, gradients, hessians, desk.spare)
     else:
@@ -145,10 +93,8 @@ def _differentiate(recipe: Recipe, problem: Problem, desk: Desk, start: int) -> 
             hessians[0, block],
         )
     if recipe.shared_trees:
-        mixed_gradient, mixed_hessian = (
-            gradients[len(desk.mixture), block],
-            hessians[len(desk.mixture), block],
-        )
+        mixed_gradient = gradients[len(desk.mixture), block]
+        mixed_hessian = hessians[len(desk.mixture), block]
         mixed_gradient[:], mixed_hessian[:] = 0, 0
         for k in range(len(desk.mixture)):
             gradient, hessian, share = gradients[k, block], hessians[k, block], desk.mixture[k]
@@ -169,10 +115,8 @@ def _choose_scales(block_sums: Floats, scales: Floats) -> None:
             size += block_sums[k, block, 0]
             weight += block_sums[k, block, 1]
             square += block_sums[k, block, 2]
-        scales[k, 0], scales[k, 1] = (
-            power_of_two_scale(size),
-            power_of_two_scale(weight),
-        )
+        scales[k, 0] = power_of_two_scale(size)
+        scales[k, 1] = power_of_two_scale(weight)
         scales[k, 2] = square / weight
 
 
@@ -199,11 +143,9 @@ def _enlist(
 ) -> int:
     """Pack a block's derivatives, and append the rows that this tree learns from."""
     block = slice(start, start + BLOCK)
-    gradients, hessians, pairs = (
-        problem.gradients[output, block],
-        problem.hessians[output, block],
-        search.shared.pairs[block],
-    )
+    gradients = problem.gradients[output, block]
+    hessians = problem.hessians[output, block]
+    pairs = search.shared.pairs[block]
     gradient_scale, hessian_scale = f32(desk.scales[output, 0]), f32(desk.scales[output, 1])
     for i in range(len(pairs)):
         pairs[i] = round_to_pair(gradients[i] * gradient_scale, hessians[i] * hessian_scale)
@@ -225,64 +167,6 @@ def _enlist(
             free[count] = start + i
             count += u64(pairs[i] != 0)
     return n_rows + n_kept
-
-
-@inline
-def _newton_step(recipe: Recipe, pair: int, scales: Floats) -> float:
-    value = gradient_of(pair) / scales[0] / (hessian_of(pair) / scales[1] + recipe.penalty + 1e-30)
-    return float(min(max(value, -recipe.max_step), recipe.max_step))
-
-
-@inline
-def _value_leaves(
-    recipe: Recipe, problem: Problem, sums: Integers, nodes: Records, desk: Desk, output: int
-) -> None:
-    """Below a split on a monotone column, each side's values keep to their own side of the middle."""
-    bounds, values = desk.bounds, desk.values[0]
-    bounds[0, 0], bounds[0, 1] = -np.inf, np.inf
-    for index in range(len(nodes)):
-        low, high, left = bounds[index, 0], bounds[index, 1], nodes[index].left
-        if not left:
-            values[index] = recipe.learning_rate * min(
-                max(_newton_step(recipe, sums[index], desk.scales[output]), low), high
-            )
-            continue
-        middle, direction = 0.0, problem.directions[nodes[index].column]
-        for child in range(left, left + 2):
-            middle += min(max(_newton_step(recipe, sums[child], desk.scales[output]), low), high) / 2
-            bounds[child, 0], bounds[child, 1] = low, high
-        if direction:
-            bounds[left + (direction < 0), 1] = bounds[left + (direction > 0), 0] = middle
-
-
-@inline
-def _value_all_classes(
-    recipe: Recipe, problem: Problem, search: HistogramSearch, growth: Growth, desk: Desk, tree: Words
-) -> None:
-    seat, n_classes = search.seat, len(problem.scores)
-    sums = problem.leaf_sums[seat.rank]
-    sums[:] = 0
-    for start in range(seat.rank * BLOCK, len(problem.target), seat.size * BLOCK):
-        block = slice(start, start + BLOCK)
-        pairs = search.shared.pairs[block]
-        positions = desk.positions[: len(pairs)]
-        locate(growth.columns, start, tree, growth.order == LEVEL_BY_LEVEL, growth.spare_rows, positions)
-        for k in range(n_classes):
-            gradients, hessians, class_sums = problem.gradients[k, block], problem.hessians[k, block], sums[k]
-            gradient_scale, hessian_scale = f32(desk.scales[k, 0]), f32(desk.scales[k, 1])
-            for i in range(len(pairs)):
-                pairs[i] = round_to_pair(gradients[i] * gradient_scale, hessians[i] * hessian_scale)
-            for i in range(len(pairs)):
-                class_sums[positions[i]] += pairs[i]
-    meet(seat)
-    for k in range(n_classes):
-        for index in range(len(tree)):
-            pair = 0
-            for rank in range(seat.size):
-                pair += problem.leaf_sums[rank, k, index]
-            desk.values[k, index] = (
-                recipe.learning_rate * _newton_step(recipe, pair, desk.scales[k]) if pair else 0
-            )
 
 
 @inline

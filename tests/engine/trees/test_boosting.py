@@ -143,7 +143,7 @@ def test_early_stopping_ends_soon_on_noise_and_goes_on_with_a_signal():
 
 def test_heavy_tails_do_not_round_the_other_rows_away():
     matrix, value = table(5000)
-    matrix[:, 4], value[:5] = np.arange(5000) < 5, 1e7
+    matrix[:, 4], value[:5] = np.arange(5000) < 5, 1e9
     model = fit(
         GradientBoosting(n_estimators=150, max_leaf_nodes=8, min_samples_leaf=1, learning_rate=0.3),
         regression(matrix, value),
