@@ -23,10 +23,6 @@ def run(settings: Settings, worker_id: str, on_ready: Callable[[], object] | Non
         signal.signal(number, lambda *_: threading.Thread(target=stopping.set).start())
     when_parent_dies(stopping.set)
 
-    def exit_if_stopping() -> None:
-        if stopping.is_set():
-            raise SystemExit
-
     with ExitStack() as stack:
         # The child starts first, so that its imports overlap with these.
         trainers = Trainers(settings)
@@ -50,7 +46,7 @@ def run(settings: Settings, worker_id: str, on_ready: Callable[[], object] | Non
         janitor = Janitor(settings, database, blobs, queue)
         heartbeat = Heartbeat(database, queue, worker_id, settings)
         with announcing_compilation("training"):
-            trainers.wait_until_warm(exit_if_stopping)
+            trainers.wait_until_warm(runner.exit_if_stopping)
 
         heartbeat.beat()
         stack.callback(heartbeat.leave)

@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from sqlalchemy.exc import SQLAlchemyError
@@ -49,11 +50,23 @@ class Runner:
     def attempt(self, job_id: str) -> bool:
         """Whether the job is known to have ended."""
         with self._trainers.for_job() as child:
-            has_ended = not self._stopping.is_set() and self._claim_and_run(job_id, child)
-        if self._stopping.is_set():
-            raise SystemExit
+            self._wait_until_warm(child)
+            has_ended = self._claim_and_run(job_id, child)
+        self.exit_if_stopping()
         self._on_idle()
         return has_ended
+
+    def exit_if_stopping(self) -> None:
+        if self._stopping.is_set():
+            raise SystemExit
+
+    def _wait_until_warm(self, child: Child) -> None:
+        """A process that dies as it starts should cost no try, unless none can start at all."""
+        for _ in range(MAX_TRIES):
+            self.exit_if_stopping()
+            with suppress(Crashed):
+                child.call("ping", on_tick=self.exit_if_stopping)
+                return
 
     def _claim_and_run(self, job_id: str, child: Child) -> bool:
         try:

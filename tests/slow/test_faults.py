@@ -141,4 +141,5 @@ def test_a_full_disk_loses_nothing(small_disk, eventually, refused):
 @pytest.mark.parametrize("on_postgres", [False, True], ids=["sqlite", "postgres and s3"])
 def test_chaos(on_postgres, request, tmp_path, monkeypatch):
     monkeypatch.setattr(Server, "backends", request.getfixturevalue("backends") if on_postgres else None)
-    assert chaos.run(tmp_path, n_jobs=20, n_kills=5, seed=on_postgres)["one right model"] >= 18
+    outcome = chaos.run(tmp_path, n_jobs=20, n_kills=5, seed=int(on_postgres))
+    assert outcome["one right model"] >= 18
