@@ -42,6 +42,10 @@ def _parse_envelope(body: bytes) -> dict[str, Any] | None:
         if _OBJECT_PER_LINE.search(body):
             return None
         raise
-    # An object of plain values is JSON Lines of one row.
-    is_envelope = type(document.get("rows")) in (list, dict) or list in map(type, document.values())
-    return document if is_envelope else None
+    return document if type(document.get("rows")) in (list, dict) or not _is_table(document) else None
+
+
+def _is_table(document: dict[str, Any]) -> bool:
+    """Plain values are JSON Lines of one row, and lists of cells are columns. Else `rows` was misnamed."""
+    lists = [value for value in document.values() if type(value) is list]
+    return len(lists) in (0, len(document)) and not any(cells and type(cells[0]) is dict for cells in lists)

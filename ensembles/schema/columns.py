@@ -63,7 +63,7 @@ class NumberColumn(Column):
         return (Feature(self.name, self.name),)
 
     def encode(self, column: pl.Series, request: Request) -> list[Floats]:
-        return [floats(column if column.dtype.is_numeric() else request.numbers(column, self.unit))]
+        return [floats(request.numbers(column, self.unit))]
 
     def cell_rule(self) -> Callable[[Any], Any]:
         return plain_number
@@ -115,7 +115,7 @@ class CategoryColumn(Column):
         return (Feature(self.name, self.name, "category", self.levels),)
 
     def encode(self, column: pl.Series, request: Request) -> list[Floats]:
-        return [self.positions.encode(column)]
+        return [request.positions(column, self.positions)]
 
     def cell_rule(self) -> Callable[[Any], Any]:
         return self.positions.__getitem__

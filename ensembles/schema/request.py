@@ -4,17 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
+from ensembles.arrays import Floats
+from ensembles.dataset import UNSEEN
 from ensembles.errors import InputError
+from ensembles.schema.levels import Levels
 from ensembles.stored import Stored
 from ensembles.tables.cells import Cells, Reading
 from ensembles.tables.formats.memory import NESTED
 from ensembles.tables.messages import quoted
+from ensembles.tables.names import name_of
 from ensembles.tables.notation.dates import SERIAL_DAYS, Dates
 from ensembles.tables.notation.numbers import Numbers
 from ensembles.tables.notation.words import column_as_text, refused_rows
 from ensembles.tables.options import ColumnType, DateOrder, DecimalMark
+from ensembles.tables.table import Table
 
 
 class Conventions(Stored):
@@ -54,7 +60,24 @@ class Request:
             )
         return column
 
+    def positions(self, column: pl.Series, levels: Levels) -> Floats:
+        """A table with only `Y` and `N` of the levels holds booleans, so its own words are tried first."""
+        by_value = levels.encode(column)
+        if not (isinstance(self.cells, Table) and (words := self.cells.spellings.get(name_of(column)))):
+            return by_value
+        values = column.drop_nulls().unique().sort()
+        by_word = levels.encode(column.replace_strict(values, words, default=None, return_dtype=pl.String))
+        return np.where(by_word == UNSEEN, by_value, by_word)
+
     def numbers(self, column: pl.Series, unit: str) -> pl.Series:
+        if column.dtype.is_numeric():
+            if unit and (own := self.cells.reading.units.get(name_of(column), unit)) != unit:
+                raise InputError(
+                    "invalid_cell",
+                    f"Column {quoted(name_of(column))} is in {quoted(own)}, where the model expects "
+                    f"{quoted(unit)}. Convert it.",
+                )
+            return column
         text = column_as_text(column)
         if self._all_plain:
             return text.cast(pl.Float64)

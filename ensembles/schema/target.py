@@ -34,7 +34,7 @@ class Target(Stored):
         if self.task is Task.REGRESSION:
             return NumberColumn(name=name).encode(request.column(name, "number"), request)[0]
         column = request.column(name, "category")
-        classes = self._positions.encode(column)
+        classes = request.positions(column, self._positions)
         unknown = np.flatnonzero(classes == UNSEEN)
         if len(unknown):
             if len(written := (~is_missing(column_as_text(column.gather(unknown)))).arg_true()):

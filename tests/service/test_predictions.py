@@ -52,6 +52,12 @@ def test_every_body_format_gives_the_same_answer(server, http, forest, path, fra
     assert voted.json() == server.predict(forest, frame.to_dicts(), aggregation="vote")
 
 
+def test_json_columns_give_the_same_answer_as_rows(server, http, forest, path, frame):
+    frame = frame.head(3)
+    for body in (frame.to_dict(as_series=False), {"columns": frame.columns, "data": frame.rows()}):
+        assert http.post(path, json=body).json() == server.predict(forest, frame.to_dicts())
+
+
 @pytest.mark.parametrize("params", [{}, {"aggregation": "average"}])
 @pytest.mark.parametrize(
     ("accept", "read"), [("text/csv", pl.read_csv), (ARROW, pl.read_ipc_stream), (PARQUET, pl.read_parquet)]

@@ -34,6 +34,20 @@ def test_a_level_is_found_by_its_text_or_else_by_its_value(schema_of):
     assert first(long_codes, [{"x": "12345678901234567890124"}]) == [UNSEEN]
 
 
+def test_a_table_that_took_some_levels_for_booleans_still_finds_them(read):
+    prepared = prepare(read("x,y\nN,n\nU,m\nY,y\n"), Roles(target="y"))
+    table = read("x,y\nY,y\nN,n\nY,y\n")
+    assert set(table.types.values()) == {"boolean"}
+    assert first(prepared.schema, table) == [2, 0, 2]
+    assert prepared.target.encode(table).tolist() == [2, 1, 2]
+
+
+def test_a_table_in_another_unit_is_refused(schema_of, read, refusal):
+    schema = schema_of("x\n5 kg\n6 kg\n")
+    assert first(schema, read("x\n7 kg\n")) == first(schema, read("x\n7\n")) == [7]
+    assert "lb" in refusal(schema.encode, read("x\n7 lb\n"))
+
+
 def test_an_unseen_level_is_not_a_missing_one(schema_of):
     schema = schema_of("x\nred\nNA\n")
     for rows in [[{"x": "teal"}, {"x": None}, {"x": "NA"}], b'x\nteal\n""\nNA\n']:
