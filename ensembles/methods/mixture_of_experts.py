@@ -124,12 +124,11 @@ class MixtureOfExperts(Learner):
         self.base.check(shape)
 
     def work(self, shape: Shape) -> float:
-        def step(n_rows: int) -> float:
-            sample = shape._replace(n_rows=min(shape.n_rows, n_rows))
-            return self.n_experts * self.base.work(sample) + Linear().work(sample)
-
-        trials = self.n_init * _TRIAL_STEPS * step(_TRIAL_ROWS)
-        return trials + self.max_iter * step(_MAIN_ROWS) + _FINAL_STEPS * step(shape.n_rows)
+        # `base` is asked once only: the calls of nested mixtures would multiply.
+        main = shape._replace(n_rows=min(shape.n_rows, _MAIN_ROWS))
+        step = self.n_experts * self.base.work(main) + Linear().work(main)
+        trial_rows = self.n_init * _TRIAL_STEPS * min(shape.n_rows, _TRIAL_ROWS)
+        return step * (self.max_iter + (trial_rows + _FINAL_STEPS * shape.n_rows) / main.n_rows)
 
 
 def _expect(data: Dataset, model: "Experts", fitted_to: Floats | None) -> tuple[Floats, float]:

@@ -109,12 +109,12 @@ class NeuralNet(Learner):
         return best_step, curve
 
     def _anneal(self, descent: Descent, data: Dataset, steps: int, context: Context) -> None:
-        paces = 1 - np.arange(steps) / steps
         stretches = descent.stretches(data, _STEPS_PER_STRETCH)
-        for block, (rows, counts) in zip(row_blocks(steps, _STEPS_PER_STRETCH), stretches, strict=False):
-            descent.advance(data, rows, counts, paces[block])
-            context.report(block.stop / steps)
-            if block.stop < steps and context.out_of_time():
+        for start, (rows, counts) in zip(range(0, steps, _STEPS_PER_STRETCH), stretches, strict=False):
+            stop = min(start + _STEPS_PER_STRETCH, steps)
+            descent.advance(data, rows, counts, 1 - np.arange(start, stop) / steps)
+            context.report(stop / steps)
+            if stop < steps and context.out_of_time():
                 descent.rewind(descent.average)
                 break
 
