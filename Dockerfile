@@ -18,7 +18,7 @@ USER 10001
 WORKDIR /data
 ENV PATH=/opt/comitia/bin:/usr/local/bin:/usr/bin:/bin COMITIA_DATA_DIR=/data NUMBA_CACHE_DIR=/var/cache/comitia
 # These kernels suit the CPU that builds the image. On another kind, the first start compiles its own.
-RUN python -c "import ensembles; ensembles.warm_up(training=True)"
+RUN python -c "import ensembles; ensembles.warm_up()"
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --interval=10s --start-period=120s \

@@ -28,7 +28,7 @@ down:
 
 # The kernels are compiled once here, rather than by each test process at the same time.
 test: $(VENV)/test.installed
-	$(BIN)/python -c "import ensembles; ensembles.warm_up(training=True)"
+	$(BIN)/python -c "import ensembles; ensembles.warm_up()"
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal $(ARGS)
 
 # Fuzzing from the OpenAPI document, Swagger UI in Chromium, and an installed wheel.

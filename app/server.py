@@ -96,7 +96,7 @@ class _Server(uvicorn.Server):
         super().__init__(config)
 
     def warm(self) -> None:
-        warm_up(training=False)
+        warm_up()
         # Otherwise each full collection walks every imported module, and stalls requests for 100 ms.
         gc.freeze()
 

@@ -28,7 +28,7 @@ _LEARNERS = (
 )
 
 
-def warm_up(training: bool = True) -> None:
+def warm_up() -> None:
     """Processes that start together share the compiling: each takes a learner that no other is busy with."""
     waiting = deque(_LEARNERS)
     while waiting:

@@ -33,7 +33,7 @@ class Trainer:
         self._gauge = gauge
         self._settings = settings
         self._blobs = Blobs(settings)
-        warm_up(training=True)
+        warm_up()
 
     def ping(self) -> None:
         """Returns once the kernels are warm."""
