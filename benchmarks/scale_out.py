@@ -51,8 +51,8 @@ def load(backends: Backends) -> None:
 
     def counters() -> np.ndarray:
         statement = """
-            SELECT (SELECT sum(xact_commit + xact_rollback) FROM pg_stat_database WHERE datname LIKE 'comitia%'),
-                pg_current_wal_lsn() - '0/0'
+            SELECT sum(xact_commit + xact_rollback), pg_current_wal_lsn() - '0/0'
+            FROM pg_stat_database WHERE datname LIKE 'comitia%'
         """
         ((transactions, wal_bytes),) = backends.postgres.query(statement)
         cpu = sum(sum(process.cpu_times()[:4]) for process in (postgres, *postgres.children()))
