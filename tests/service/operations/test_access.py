@@ -51,7 +51,11 @@ def test_a_route_that_says_nothing_needs_a_full_key():
     assert (route.template, route.access) == ("/new", Access.FULL)
 
 
-@pytest.mark.parametrize("key", [FULL[:-1], FULL + "x", FULL.upper(), f"{FULL},{PREDICTION}", "é"])
+@pytest.mark.parametrize(
+    "key",
+    [FULL[:-1], FULL + "x", FULL.upper(), f"{FULL},{PREDICTION}", "é"],
+    ids=["shorter", "longer", "capitals", "two keys", "not ASCII"],
+)
 def test_a_wrong_key_is_refused_and_not_repeated(stranger, refused, key):
     response = stranger.get("/api/v1/models", headers={"Authorization": f"Bearer {key}".encode()})
     assert refused(response, 401) == "invalid_key"
