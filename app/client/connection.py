@@ -19,14 +19,15 @@ _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 # The server has declined to act; or a proxy does not know whether it has.
 _DECLINED, _UNCERTAIN = (429, 503), (502, 504)
 _PAGE = 1000
+_API = "/api/v1"
 
 
 class Connection:
     def __init__(self, url: str, api_key: str | None, timeout: float, patience: float) -> None:
-        url = (url if "://" in url else f"http://{url}").rstrip("/").removesuffix("/api/v1")
+        url = (url if "://" in url else f"http://{url}").rstrip("/").removesuffix(_API)
         try:
             self._http = httpx.Client(
-                base_url=f"{url}/api/v1",
+                base_url=url,
                 headers={"Authorization": f"Bearer {_checked(api_key)}"} if api_key else {},
                 timeout=httpx.Timeout(timeout, connect=10),
                 # A proxy that the environment names could not reach this machine's own server.
@@ -48,7 +49,7 @@ class Connection:
     def abandon(self, method: str, *path: str) -> None:
         """One try to clean up, whose failure must not hide the reason for it."""
         with suppress(httpx.TransportError):
-            self._http.request(method, _joined(path), timeout=5)
+            self._http.request(method, _joined(_API, path), timeout=5)
 
     def pages(self, resource: str, **query: object) -> Iterator[Any]:
         for offset in count(0, _PAGE):
@@ -65,10 +66,11 @@ class Connection:
         query: Mapping[str, object] | None = None,
         headers: Mapping[str, str] | None = None,
         repeatable: bool = False,
+        api: str = _API,
     ) -> httpx.Response:
         """`repeatable` says that a POST does no harm if it arrives twice."""
         repeatable = repeatable or method in ("GET", "PUT")
-        url = _joined(path)
+        url = _joined(api, path)
         parameters = {name: _as_text(value) for name, value in (query or {}).items() if value is not None}
         content = _as_json(body).encode() if isinstance(body, Mapping) else body
         deadline, pause = time.monotonic() + self._patience, 0.1
@@ -101,12 +103,12 @@ class Connection:
             pause = min(2 * pause, 5)
 
 
-def _joined(path: Sequence[str]) -> str:
+def _joined(api: str, path: Sequence[str]) -> str:
     """The server would take an escaped slash for a real one, and so reach another route."""
     for part in path:
         if "/" in part or not part.strip("."):
             raise ComitiaError("invalid_reference", f"{part!r} is no name, id or reference.")
-    return "/".join(quote(part, safe=":@") for part in path)
+    return "/".join([api, *(quote(part, safe=":@") for part in path)])
 
 
 def _checked(api_key: str) -> str:

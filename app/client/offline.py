@@ -40,6 +40,9 @@ class OfflineScorer:
         with engine_refusals():
             self._predictor = ensembles.Predictor.load(model)
 
+    def number_columns(self) -> list[str]:
+        return [column.name for column in self._predictor.inputs.columns if column.type == "number"]
+
     def score(self, cells: Cells) -> tuple[pl.DataFrame, list[str]]:
         with engine_refusals():
             prediction = self._predictor.predict(cells, **self._options)

@@ -10,7 +10,8 @@ from typing import NamedTuple, Protocol
 import polars as pl
 import pyarrow as pa
 
-from ensembles.tables import Cells, ReadOptions, proven_date_order, read_batches
+from ensembles.tables import Cells, ReadOptions, read_batches
+from ensembles.tables.evidence import first_two_way, proven_date_order, proven_marks
 
 from . import frames
 from .chunks import Chunks
@@ -34,6 +35,8 @@ class Scorer(Protocol):
     @property
     def model(self) -> str: ...
 
+    def number_columns(self) -> list[str]: ...
+
     def score(self, cells: Cells) -> tuple[pl.DataFrame, list[str]]:
         """The answers, and the warnings of the reader and the model."""
 
@@ -46,6 +49,12 @@ class ServedScorer:
     @property
     def model(self) -> str:
         return self._chunks.model
+
+    def number_columns(self) -> list[str]:
+        """A prediction key may read only the protocol's metadata. An empty request pins the version first."""
+        self._chunks.send(b'{"rows": []}')
+        inputs = self._chunks.connection.call("GET", "models", self.model, api="/v2")["inputs"]
+        return [column["name"] for column in inputs if column["datatype"] == "FP64"]
 
     def score(self, cells: Cells) -> tuple[pl.DataFrame, list[str]]:
         frame = cells.frame if cells.stored is None else cells.stored
@@ -102,8 +111,13 @@ def score_file(
 def _scored_batches(
     scorer: Scorer, path: Path, options: ReadOptions
 ) -> Iterator[tuple[Cells, pl.DataFrame, list[str]]]:
-    """A batch may hold only dates such as 01/02/2024, whose order the rest of the file settles."""
+    """A batch may hold only cells such as 1.234 or 01/02/2024, which the rest of the file settles."""
+    numbers = scorer.number_columns() if options.decimal is None else []
     for cells in read_batches(path, options):
+        if two_way := first_two_way(cells, numbers):
+            marks, numbers = proven_marks(path, options, numbers), []
+            _try_beside(scorer, cells, *two_way, [f"0{mark}5" for mark in marks])
+            options = options.model_copy(update={"decimal": next(iter(marks), None)})
         try:
             answer, remarks = scorer.score(replace(cells, options=options))
         except ComitiaError as error:
@@ -114,6 +128,14 @@ def _scored_batches(
             options = options.model_copy(update={"date_order": order})
             answer, remarks = scorer.score(replace(cells, options=options))
         yield cells, answer, remarks
+
+
+def _try_beside(scorer: Scorer, cells: Cells, name: str, row: int, proofs: list[str]) -> None:
+    """The model refuses a two-way cell if the proofs contradict each other or its training file."""
+    cell = pl.Series([cells.column(name)[row], *proofs])
+    frame = pl.DataFrame({other: cell if other == name else cell.clear(len(cell)) for other in cells.names})
+    lines = None if cells.lines is None else cells.lines[row:]
+    scorer.score(Cells(frame, cells.reading, lines=lines, first_row=cells.first_row + row))
 
 
 def _names(keep: Sequence[str], cells: Cells) -> list[str]:

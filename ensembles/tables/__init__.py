@@ -5,14 +5,7 @@ from ensembles.tables.cells import Cells, Reading
 from ensembles.tables.formats.records import parse_json
 from ensembles.tables.limits import LIMITS, Limits
 from ensembles.tables.options import ColumnType, ReadOptions
-from ensembles.tables.reading import (
-    as_cells,
-    as_table,
-    proven_date_order,
-    read_batches,
-    read_cells,
-    read_table,
-)
+from ensembles.tables.reading import as_cells, as_table, read_batches, read_cells, read_table
 from ensembles.tables.table import ColumnSummary, Table
 
 __all__ = [
@@ -28,7 +21,6 @@ __all__ = [
     "as_cells",
     "as_table",
     "parse_json",
-    "proven_date_order",
     "read_batches",
     "read_cells",
     "read_table",

@@ -19,9 +19,7 @@ from ensembles.tables.formats.text import decoded
 from ensembles.tables.formats.workbook import read_workbook
 from ensembles.tables.inference import infer_table
 from ensembles.tables.limits import LIMITS, Limits
-from ensembles.tables.notation.dates import ORDERS, Dates
-from ensembles.tables.notation.words import column_as_text
-from ensembles.tables.options import NO_OPTIONS, DateOrder, ReadOptions
+from ensembles.tables.options import NO_OPTIONS, ReadOptions
 from ensembles.tables.table import Table
 
 Source = str | os.PathLike[str] | bytes
@@ -46,18 +44,6 @@ def read_batches(source: Source, options: ReadOptions = NO_OPTIONS) -> Iterator[
     for cells in _parts(source, options, _ANY_SIZE, "batches"):
         yield replace(cells, first_row=first_row)
         first_row += cells.n_rows
-
-
-def proven_date_order(source: Source, options: ReadOptions, column: str) -> DateOrder | None:
-    """The one order that reads a column's dates in every batch, though a batch alone may leave it open."""
-    possible = set(ORDERS)
-    for cells in read_batches(source, options):
-        if (
-            column in cells.names
-            and (dates := Dates.read(column_as_text(cells.column(column)))).readable.any()
-        ):
-            possible &= dates.possible
-    return possible.pop() if len(possible) == 1 else None
 
 
 def as_table(data: object) -> Table:

@@ -137,3 +137,24 @@ def test_misuse_is_told_apart_from_a_refusal(run, forest):
     run("predict", forest, APPLES, "-r", "encoding", code=2)
     assert "no model" in run("predict", "absent", APPLES, code=1).stderr
     assert "no column `serial`" in run("predict", forest, APPLES, "-k", "serial", code=1).stderr
+
+
+@pytest.mark.parametrize("offline", [False, True])
+def test_a_decimal_mark_that_only_the_last_batch_proves_holds_for_all(run, tmp_path, offline):
+    (tmp_path / "old.csv").write_text("price,y\n" + "1,1\n1000,2\n" * 10)
+    model, where = ("m.comitia", ["--offline", "-o"]) if offline else ("marks", ["--name"])
+    run("train", "old.csv", "-t", "y", "--method", "tree", *where, model)
+
+    def predict(last, code=0):
+        (tmp_path / "new.csv").write_text("version\tPrice\n" + "2.5\t1.234\n" * 1000 + last)
+        return run("predict", model, "new.csv", "--json", code=code)
+
+    assert json.loads(predict("2.5\t0,5\n").stdout)[0]["prediction"] == 2
+    assert json.loads(predict("2,5\t0.5\n").stdout)[0]["prediction"] == 1
+    assert "`1.234` in row 1 (line 2)" in predict("1\t0.5\n1\t0,5\n", code=1).stderr
+
+
+def test_a_late_cell_does_not_overrule_the_training_files_mark(run, german, tmp_path):
+    rows = "a;1.234;15.03.2024\n" * 1000 + "a;2.5;15.03.2024\n"
+    (tmp_path / "new.csv").write_text("notiz;preis;tag\n" + rows)
+    assert "`1.234` in row 1 (line 2)" in run("predict", german, "new.csv", code=1).stderr

@@ -73,11 +73,15 @@ class Numbers:
     def is_two_way(self) -> bool:
         return bool((self.with_point != self.with_comma).any())
 
+    @property
+    def first_two_way(self) -> int:
+        return int((self.with_point != self.with_comma).arg_true()[0])
+
     def settle(self, cells: Cells, evidence: Collection[DecimalMark]) -> pl.Series:
         """The values. Where the mark matters, it is the caller's, or else the one in `evidence`."""
         mark = cells.options.decimal
         if self.is_two_way and mark is None:
-            row = (self.with_point != self.with_comma).arg_true()[0]
+            row = self.first_two_way
             marks = set(evidence) or _customary(self.text[row], cells.reading.separator)
             if len(marks) != 1:
                 raise InputError(
