@@ -49,7 +49,7 @@ class Model:
         `options` are `aggregation`, `members` and `interval`.
         """
         if isinstance(data, list):
-            return self._ask("predict", body={"rows": data, **options})
+            return self._ask("predict", body={"rows": data, **options}, query=reading)
         from . import frames
         from .chunks import Chunks
 

@@ -1,12 +1,14 @@
 """From a request's body to rows and options. The content decides, since clients label it carelessly."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel
 
 from ensembles import InputError
 from ensembles.tables import Cells, Limits, ReadOptions, parse_json, read_cells
+from ensembles.tables.formats.memory import cells_of_rows
 
 from ..errors import Invalid
 
@@ -29,6 +31,8 @@ def read_request(
         raise Invalid("invalid_request", '`rows` must be a list of objects: {"rows": [{"column": "value"}]}.')
     if envelope:
         options |= known.model_validate(envelope).model_dump(exclude_unset=True)
+    if rows and (query.decimal or query.date_order):
+        return replace(cells_of_rows(rows, "json", limits), options=query), options
     return rows, options
 
 

@@ -138,3 +138,11 @@ def test_negotiation(accept, chosen):
 def test_negotiation_refuses_what_has_no_quality():
     with pytest.raises(NotAcceptable):
         negotiate(b"text/csv;q=0, text/html;q=x", ("text/csv",))
+
+
+def test_reading_options_apply_to_json_rows(server, http):
+    table = {"price": [1, 1000, 1, 1000] * 10, "day": ["2024-01-02"] * 20 + ["2024-02-01"] * 20}
+    model = server.fit(table | {"y": [1, 2] * 10 + [3, 4] * 10}, "y", learner={"method": "tree"})
+    rows = [{"price": price, "day": "01/02/2024"} for price in ("1.234", "1,234", 1.234)]
+    answer = http.post(f"/models/{model}/predict?decimal=,&date_order=dmy", json={"rows": rows})
+    assert answer.json()["predictions"] == [4, 3, 3]
