@@ -21,6 +21,8 @@ CODE = r"^\s*(0[0-9]+|[0-9]{20,}|9[0-9]{18})\s*$"
 _CURRENCY = r"(?:US|R|A|C)?\p{Sc}|(?:USD|EUR|GBP|CHF) "
 _UNIT = r" ?(?:[%‰\p{Sc}]|°[CF]?|[mck]m|[mk]g|ml|lbs?|ms|min|kWh|[KMGT]B)| \p{L}[\p{L}/23]{0,11}"
 _WITH_UNIT = rf"^([(+-]?)({_CURRENCY})? ?([(+-]?[0-9.,](?:[0-9.,' ]*[0-9])?)({_UNIT})?([)-]?)$"
+_SCALE = re.compile(r"(?i:[%‰]|thousand|[mb]illions?|tsd|mio|mrd|[mb]n|lakh|crore)|k")
+"""A bare number is not in such a unit: 0.07 beside 5%, or 800000 beside 5 million."""
 
 
 def _grouped(thousands: str, decimal: str) -> str:
@@ -108,12 +110,16 @@ def _customary(cell: str, separator: str | None) -> set[DecimalMark]:
 
 def _undress(text: pl.Series, unit: str | None) -> tuple[pl.Series, str | None]:
     """Take off the unit, and put the sign in front."""
+    # NFKC would make 102 of 10², and 1201 of a 120 with a footnote.
+    text = text.str.replace_all(r"([0-9.,])(\p{No})", "${1}^${2}")
     text = text.str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
     opening, before, digits, after, closing = text.str.extract_groups(_WITH_UNIT).struct.unnest()
     units = (before.fill_null("") + after.fill_null("")).str.strip_chars()
     present = units.filter(units != "").unique()
     if unit is None:
         unit = present[0] if len(present) == 1 else ""
+        if _SCALE.fullmatch(unit) and digits.filter(units == "").str.contains("[1-9]").any():
+            unit = ""
     bare = (opening + digits + closing).str.replace(r"^\((.*)\)$|^([^-]*)-$", "-${1}${2}")
     fits = bare.is_not_null() & ((units == "") | (units == unit))
     return bare.zip_with(fits, text), unit if unit in present else None
