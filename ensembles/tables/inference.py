@@ -142,7 +142,7 @@ class _Inference:
             and not options.decimal
             and (open_ones := [one.text for one in numbers if one.is_two_way])
         ):
-            self.warnings += remarks.on_thousands(open_ones)
+            self.warnings += remarks.on_unproven_mark(open_ones, cells.reading.separator)
             marks = {"."}
         units = {name_of(one.text): one.unit for one in read if not isinstance(one, pl.Series) and one.unit}
         self.warnings += remarks.on_units(units)

@@ -89,10 +89,16 @@ def on_unread_dates(sample: pl.Series) -> list[str]:
     ]
 
 
-def on_thousands(columns: Sequence[pl.Series]) -> list[str]:
-    names = [name_of(text) for text in columns if text.str.contains(",").any()]
-    advice = "If they are decimal marks, give `decimal=,`."
-    return [f"The commas in {listed(names)} were read as thousands marks. {advice}"] if names else []
+def on_unproven_mark(columns: Sequence[pl.Series], separator: str | None) -> list[str]:
+    """Tabs and pipes are written with either decimal mark."""
+    if names := [name_of(text) for text in columns if text.str.contains(",").any()]:
+        found = f"The commas in {listed(names)} were read as thousands marks. If they are decimal marks"
+    elif separator not in (None, ","):
+        names = list(map(name_of, columns))
+        found = f"The points in {listed(names)} were read as decimal marks. If they are thousands marks"
+    else:
+        return []
+    return [f"{found}, give `decimal=,`."]
 
 
 def on_units(units: Mapping[str, str]) -> list[str]:

@@ -93,6 +93,7 @@ def test_two_way_numbers_need_evidence_or_the_option(read, refusal):
     assert read("x;y\n1.234;0.5\n").column("x")[0] == 1.234
     assert read(column(["1.234"])).column("x")[0] == 1.234
     assert "thousands" in read(column(["1,234"])).warnings[0]
+    assert "`decimal=,`" in read(column(["1.234", "987"], "\t")).warnings[0]
 
 
 def test_a_few_slips_among_numbers_are_refused_until_a_type_is_given(read, refusal):
