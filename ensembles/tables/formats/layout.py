@@ -11,6 +11,7 @@ import polars as pl
 from ensembles.errors import InputError
 from ensembles.tables.messages import counted, listed, quoted
 from ensembles.tables.names import unique_names
+from ensembles.tables.notation.numbers import Numbers
 from ensembles.tables.notation.words import MISSING_WORDS
 
 HEAD_ROWS = 100
@@ -21,6 +22,7 @@ _NOTE = re.compile(
     r"(?i)[*#©†\x1a](?!\d)|```|\(\d+ rows?|(?:sources?|notes?|quelle)\s*:|(?:generated|exported) "
 )
 _TOTAL = re.compile(r"(?i)(?:grand )?(?:totals?|totale|totaal|sum|summe|gesamt|gesamtergebnis)\s*:?")
+_RULE = re.compile(r":?-[-+]*:?")
 _YEAR = re.compile(r"(?:19|20)\d\d(?![\d.,])")
 _BRACKETED = re.compile(r"[(\[]\D.*[)\]]")
 _UNIT = re.compile(r"[%°$€£²³]|\w/\w|^(?:[mck]?[mglsW]|min|h|days|years|k?Pa|kWh|USD|EUR|GBP|pcs)$")
@@ -74,6 +76,9 @@ def find_header(head: Sequence[Record], line: int | None, warnings: list[str]) -
     if _are_units(records[position + 1 : position + 12]):
         last = records[position + 1]
         warnings.append(f"Skipped {last}, which holds units.")
+    elif (below := records[position + 1 : position + 2]) and _is_rule(below[0]):
+        last = below[0]
+        warnings.append(f"Skipped {last}, which underlines the column names.")
     return Header(header.line, header.cells, head.index(last) + 1)
 
 
@@ -153,6 +158,11 @@ def _check_names(header: Record, below: Sequence[Record]) -> None:
         )
 
 
+def _is_rule(record: Record) -> bool:
+    """As psql, sqlcmd and Markdown draw it. One or two dashes alone mean a missing value."""
+    return all(map(_RULE.fullmatch, record.filled)) and any(len(cell) > 2 for cell in record.filled)
+
+
 def _are_units(records: Sequence[Record]) -> bool:
     """Units above columns of figures, and nothing like the values of the other columns."""
     if len(records) < 3:
@@ -221,9 +231,13 @@ def _is_total(record: Record, above: pl.DataFrame, whole: bool) -> bool:
     for cell, column in zip(record.cells, above, strict=True):
         if cell.strip() == label and (column == cell).any():
             return False
-        numbers = pl.concat([column, pl.Series([cell])]).cast(pl.Float64, strict=False)
-        if whole and cell and numbers.null_count() <= column.null_count() and numbers[-1] is not None:
-            sums.append(abs(numbers[:-1].sum() - numbers[-1]) <= 0.01 * abs(numbers[-1]))
+        if whole and is_figure(cell):
+            read = Numbers.read(pl.concat([column, pl.Series([cell])]))
+            sums += [
+                abs(numbers[:-1].sum() - numbers[-1]) <= 0.01 * abs(numbers[-1])
+                for numbers in (read.with_point, read.with_comma)
+                if numbers.null_count() <= column.null_count() and numbers[-1] is not None
+            ]
     return not sums or any(sums)
 
 
