@@ -125,6 +125,9 @@ def _read_object(document: dict[str, Any], limits: Limits) -> Cells:
         return cells_of_rows(tables[0], "json", limits)
     columns = list(document.values())
     if columns and all(isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns):
+        if all(map(str.isdigit, document)) and not all(map(str.isdigit, columns[0])):
+            # Keyed by row number first, as pandas writes `orient="index"`.
+            return cells_of_rows(columns, "json", limits)
         lists = {name: [column[key] for key in columns[0]] for name, column in document.items()}
     if lists and len(lists) == len(document):
         limits.check_shape(max(map(len, lists.values())), len(lists))

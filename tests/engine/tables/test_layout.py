@@ -131,6 +131,7 @@ def test_json_tables_come_in_the_shapes_that_pandas_and_apis_write(read):
     for document in [
         {"count": 3, "rows": CLEAN},
         columns,
+        dict(enumerate(CLEAN)),
         {name: dict(enumerate(values)) for name, values in columns.items()},
         {"columns": list(columns), "index": [0, 1, 2], "data": [list(row.values()) for row in CLEAN]},
     ]:
