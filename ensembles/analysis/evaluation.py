@@ -62,6 +62,8 @@ class Comparison(Finding):
 
 def evaluate(scored: Scored, baseline: Floats | None, warnings: list[str]) -> Evaluation:
     metrics = scored.metrics()
+    if len(scored) < _MIN_ROWS_TO_TELL:
+        warnings = [*warnings, f"With under {_MIN_ROWS_TO_TELL} rows, the intervals are too narrow."]
     return Evaluation(
         metrics={"rows": len(scored), **metrics},
         intervals=confidence_intervals(scored, metrics, len(scored)),

@@ -59,8 +59,10 @@ def _roc_auc(is_positive: Floats, scores: Floats, shares: Floats) -> float:
 def _of_values(target: Floats, predictions: Floats, shares: Floats) -> dict[str, float]:
     scale = np.abs(target).max() or 1.0
     errors, deviations = target / scale - predictions / scale, target / scale - shares @ (target / scale)
+    # Rounding gives a constant target a tiny variance.
+    variance = shares @ deviations**2 if target.min() < target.max() else np.nan
     return {
         "rmse": scale * np.sqrt(shares @ errors**2),
         "mae": scale * (shares @ np.abs(errors)),
-        "r2": 1 - (shares @ errors**2) / (shares @ deviations**2),
+        "r2": 1 - (shares @ errors**2) / variance,
     }

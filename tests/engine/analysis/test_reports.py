@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics
 
-from ensembles import InputError, Predictor, train
+from ensembles import InputError, Predictor, TrainingSpec, train
 from ensembles.analysis.evaluation import confidence_intervals
 from ensembles.analysis.scored import Scored
 
@@ -150,3 +150,13 @@ def test_a_file_whose_background_would_mislead_a_kernel_is_refused(fit, table):
     predictor.record.background[0, 2] = 1e9
     with pytest.raises(InputError, match="unknown category"):
         Predictor.from_bytes(predictor.to_bytes())
+
+
+def test_an_evaluation_claims_no_more_than_its_rows_show():
+    predictor = train(
+        {"x": np.arange(50), "y": np.arange(50) / 7}, TrainingSpec(target="y", learner={"method": "linear"})
+    )
+    constant = predictor.assess({"x": np.arange(200), "y": np.full(200, 3.0)})
+    assert "r2" not in constant.metrics | constant.intervals | constant.baseline
+    assert not constant.warnings
+    assert "too narrow" in predictor.assess({"x": [1, 2], "y": [0.5, 1.5]}).warnings[0]
