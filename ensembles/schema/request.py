@@ -105,7 +105,8 @@ class Request:
     @cached_property
     def _stored_mark(self) -> DecimalMark | None:
         """A file with another separator comes from another source, whose decimal mark may differ too."""
-        alike = self.cells.reading.separator in (None, self.conventions.separator)
+        shown = self.cells.reading.separator if len(self.cells.names) > 1 else None
+        alike = shown in (None, self.conventions.separator)
         return self.conventions.decimal if alike else None
 
     @cached_property

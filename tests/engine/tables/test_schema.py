@@ -96,6 +96,7 @@ def test_the_training_file_settles_two_way_text(schema_of, refusal):
     for rows in [b"x;d\n1.234;01.02.2024\n", [{"x": "1.234", "d": "01/02/2024"}]]:
         assert german.encode(rows).matrix.tolist() == expected
     assert first(german, b"x,d\n1.234,2024-02-01\n") == [1.234]
+    assert first(schema_of("x;d\n1.234,5;\n"), b"x\n1.234\n") == [1234]
     assert first(german, [{"x": 1.234, "d": None}, {"x": "2,5", "d": None}]) == [1.234, 2.5]
     assert "ambiguous_number" in refusal(german.encode, b"x;d\n1.234;\n0.5;\n")
     assert "date_order" in refusal(german.encode, b"x;d\n1;02/13/2024\n")
