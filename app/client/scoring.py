@@ -10,8 +10,7 @@ from typing import NamedTuple, Protocol
 import polars as pl
 import pyarrow as pa
 
-from ensembles.tables import Cells, ReadOptions, read_batches
-from ensembles.tables.evidence import first_two_way, proven_date_order, proven_marks
+from ensembles.tables import Cells, ReadOptions, first_two_way, proven_date_order, proven_marks, read_batches
 
 from . import frames
 from .chunks import Chunks

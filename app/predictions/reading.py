@@ -7,8 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from ensembles import InputError
-from ensembles.tables import Cells, Limits, ReadOptions, parse_json, read_cells
-from ensembles.tables.formats.memory import cells_of_rows
+from ensembles.tables import Cells, Limits, ReadOptions, cells_of_rows, parse_json, read_cells
 
 from ..errors import Invalid
 

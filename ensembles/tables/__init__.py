@@ -2,6 +2,8 @@
 
 from ensembles.tables.answers import MEDIA_TYPES, write_frame
 from ensembles.tables.cells import Cells, Reading
+from ensembles.tables.evidence import first_two_way, proven_date_order, proven_marks
+from ensembles.tables.formats.memory import cells_of_rows
 from ensembles.tables.formats.records import parse_json
 from ensembles.tables.limits import LIMITS, Limits
 from ensembles.tables.options import ColumnType, ReadOptions
@@ -20,7 +22,11 @@ __all__ = [
     "Table",
     "as_cells",
     "as_table",
+    "cells_of_rows",
+    "first_two_way",
     "parse_json",
+    "proven_date_order",
+    "proven_marks",
     "read_batches",
     "read_cells",
     "read_table",
