@@ -2,10 +2,10 @@
 
 from typing import Annotated, Literal, NamedTuple, Self
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ensembles.analysis.threshold import ThresholdGoal
+from ensembles.context import Context
 from ensembles.dataset import Dataset, Task
 from ensembles.errors import InputError
 from ensembles.learner import Learner
@@ -42,10 +42,11 @@ class Validation(BaseModel):
             raise ValueError("give `group` or `time`, not both")
         return self
 
-    def splits(self, data: Dataset, rng: np.random.Generator) -> list[Split] | None:
+    def splits(self, data: Dataset, context: Context) -> list[Split] | None:
         """None leaves the route to the learner."""
         if self == Validation():
             return None
+        rng = context.rng()
         if self.folds:
             splits = folds(data, self.folds, rng)
         else:
@@ -55,6 +56,10 @@ class Validation(BaseModel):
                 "cannot_validate",
                 "There are too few rows, groups or distinct times to hold some out in this way. "
                 'Change `validation`, or set it to "none".',
+            )
+        if self.folds and len(splits) < self.folds:
+            context.warn(
+                f"The rows, groups or times were enough for {len(splits)} of the {self.folds} folds."
             )
         return splits if self.folds or self.holdout else None
 

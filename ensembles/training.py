@@ -13,6 +13,7 @@ from ensembles.fitting import one_blas_thread, prepare_as
 from ensembles.learner import Fit, HeldOut
 from ensembles.predictor import Predictor
 from ensembles.specification import TrainingSpec, plan
+from ensembles.splits import choice_folds
 from ensembles.tables import as_table
 
 
@@ -40,11 +41,11 @@ def train(
         if spec.validation == "none":
             fit = Fit(learner.fit(dataset, context), None)
         else:
-            fit = learner.fit_validated(dataset, context, spec.held_out_by.splits(dataset, context.rng()))
+            fit = learner.fit_validated(dataset, context, spec.held_out_by.splits(dataset, context))
         threshold = _threshold(spec, dataset, fit.held_out)
         record, metrics = Record.of(table, spec, dataset), {}
         if fit.held_out:
-            scored = _scored(dataset, fit.held_out, threshold)
+            scored = _scored(spec, dataset, fit.held_out, threshold)
             record = record.validated(dataset, fit.held_out.rows, scored, learner.work(dataset.shape))
             metrics = _metrics(fit.held_out.method, scored, dataset)
     if context.monitor.ran_out_of_time:
@@ -74,9 +75,13 @@ def _threshold(spec: TrainingSpec, data: Dataset, held_out: HeldOut | None) -> f
     return best_threshold(spec.threshold, data.target[rows], held_out.outputs[:, 1], data.weights[rows])
 
 
-def _scored(data: Dataset, held_out: HeldOut, threshold: float | None) -> Scored:
-    rows, outputs = held_out.rows, held_out.outputs
+def _scored(spec: TrainingSpec, data: Dataset, held_out: HeldOut, threshold: float | None) -> Scored:
+    method, rows, outputs = held_out
     chosen = outputs.argmax(axis=1) if threshold is None else outputs[:, 1] >= threshold
+    if isinstance(spec.threshold, str):
+        for test in choice_folds(len(rows), None if data.groups is None else data.groups[rows]):
+            others = HeldOut(method, rows[~test], outputs[~test])
+            chosen[test] = outputs[test, 1] >= _threshold(spec, data, others)
     return Scored(
         task=data.task, target=data.target[rows], outputs=outputs, weights=data.weights[rows], chosen=chosen
     )

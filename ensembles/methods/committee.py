@@ -12,12 +12,10 @@ from ensembles.context import Context
 from ensembles.dataset import Dataset, Shape
 from ensembles.dense.stacking import stacking_weights
 from ensembles.learner import Fit, HeldOut, Learner
-from ensembles.splits import Split, cheapest_sound
+from ensembles.splits import Split, cheapest_sound, choice_folds
 
 if TYPE_CHECKING:
     from ensembles.methods.catalog import AnyLearner
-
-_WEIGHT_FOLDS = 5
 
 
 class Committee(Learner):
@@ -65,8 +63,6 @@ class Committee(Learner):
     def fit_validated(self, data: Dataset, context: Context, splits: Sequence[Split] | None = None) -> Fit:
         if splits is None:
             splits = cheapest_sound(data, context.rng())
-        elif self.stacking and not splits:
-            return Fit(self.fit(data, context), None)
         fits = context.map(
             lambda member, part: member.fit_validated(data, part, splits),
             self.members,
@@ -107,10 +103,8 @@ class Committee(Learner):
 def stack_out_of_fold(data: Dataset, rows: Integers, outputs: Floats) -> Floats:
     """Combine held-out `outputs` by weights learnt on other rows, so that the choice flatters no score."""
     combined: Floats = outputs.mean(axis=1)
-    fold = (np.arange(len(rows)) if data.groups is None else data.groups[rows]) % _WEIGHT_FOLDS
-    for test in np.equal.outer(np.arange(_WEIGHT_FOLDS), fold):
-        if test.any() and not test.all():
-            others = rows[~test]
-            shares = stacking_weights(data.task, outputs[~test], data.target[others], data.weights[others])
-            combined[test] = np.einsum("imk,m->ik", outputs[test], shares)
+    for test in choice_folds(len(rows), None if data.groups is None else data.groups[rows]):
+        others = rows[~test]
+        shares = stacking_weights(data.task, outputs[~test], data.target[others], data.weights[others])
+        combined[test] = np.einsum("imk,m->ik", outputs[test], shares)
     return combined

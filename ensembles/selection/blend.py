@@ -9,6 +9,7 @@ from ensembles.analysis.metrics import measure
 from ensembles.arrays import Floats, Integers, Mask
 from ensembles.dataset import Task
 from ensembles.dense.stacking import stacking_weights
+from ensembles.splits import choice_folds
 
 Metric = Literal["log_loss", "brier", "roc_auc", "accuracy", "rmse", "mae"]
 
@@ -20,7 +21,6 @@ METRICS: dict[Task, tuple[Metric, ...]] = {
 
 _HIGHER_IS_BETTER = ("roc_auc", "accuracy")
 _MAX_ROWS = 30_000
-_FOLDS = 5
 # A member must lower the loss by this share of it, and by more the larger its share of the serving cost.
 _LEAST_GAIN = 0.0002
 _GAIN_FOR_ALL_THE_COST = 0.002
@@ -69,10 +69,8 @@ class Blender:
     def out_of_fold(self, groups: Integers | None) -> Floats:
         """Each row under a blend that was chosen without it, so that the choice flatters no score."""
         blended: Floats = self.outputs[:, 0].copy()
-        fold = (np.arange(len(self.target)) if groups is None else groups) % _FOLDS
-        for test in np.equal.outer(np.arange(_FOLDS), fold):
-            if test.any() and not test.all():
-                blended[test] = self._on(np.flatnonzero(~test)).blend().apply(self.outputs[test])
+        for test in choice_folds(len(self.target), groups):
+            blended[test] = self._on(np.flatnonzero(~test)).blend().apply(self.outputs[test])
         return blended
 
     def score(self, outputs: Floats) -> float | None:

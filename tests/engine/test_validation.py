@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from sklearn import metrics
 
-from ensembles import GradientBoosting, InputError, RandomForest, Tree, train
+from ensembles import GradientBoosting, InputError, Linear, RandomForest, Tree, train
 from ensembles.splits import folds, holdout
 from tests.engine.synthetic import classification
 
@@ -43,6 +43,35 @@ def test_a_time_order_learns_only_from_the_past(data, split):
     times = RNG(1).integers(40, size=500).astype(float)
     for learn, test in split(replace(data, times=times)):
         assert times[learn.active].max() < times[test].min()
+
+
+@SPLITTERS
+@pytest.mark.parametrize("counts", [(125, 125, 125, 125), (160, 170, 168, 2), (20, 480)])
+def test_coarse_times_still_give_a_sizeable_test(data, split, counts):
+    splits = split(replace(data, times=np.arange(len(counts), dtype=float).repeat(counts)))
+    assert sum(len(test) for _, test in splits) >= 100
+
+
+@SPLITTERS
+def test_two_groups_are_enough(data, split):
+    assert len(split(replace(data, groups=np.arange(500) % 2))[0].test) == 250
+
+
+@SPLITTERS
+def test_the_groups_of_a_rare_class_are_spread(data, split):
+    assert {data.target[test].sum() for _, test in split(replace(data, groups=np.arange(500) // 10))} == {10}
+
+
+def test_fewer_folds_than_asked_for_are_reported():
+    table = {"g": [1, 2, 3] * 10, "x": RNG(0).random(30), "y": RNG(1).random(30)}
+    warnings = train(table, target="y", learner=Tree(), validation={"group": "g", "folds": 10}).warnings
+    assert any("3 of the 10 folds" in warning for warning in warnings)
+
+
+def test_choosing_the_threshold_does_not_flatter_the_score():
+    tables = ({"x": RNG(seed).random(60), "y": np.arange(60) % 2 == 0} for seed in range(30))
+    fits = [train(table, target="y", learner=Linear(alpha=1), threshold="accuracy") for table in tables]
+    assert np.mean([fit.metrics["accuracy"] for fit in fits]) < 0.53
 
 
 @pytest.mark.parametrize("learner", [RandomForest(n_estimators=20), GradientBoosting(), None])
