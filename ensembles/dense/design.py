@@ -64,12 +64,16 @@ class Design(Stored):
         limit: float = FAR,
         steps: int = 0,
         max_levels: int | None = None,
+        margin: float | None = None,
     ) -> Self:
-        """Numbers are standardised and clipped at ±`limit`. Each may add `steps` ramps between quantiles."""
+        """Numbers are standardised, and clipped at ±`limit` and `margin` times their range outside it.
+
+        Each may add `steps` ramps between quantiles.
+        """
         chosen = range(len(data.features)) if features is None else features
         numbers = np.array([j for j in chosen if data.features[j].kind != "category"], np.int64)
         summary = summarise(data.matrix, numbers, data.weights)
-        parts = [_standardised(summary, limit), _indicators(summary), _steps(summary, steps)]
+        parts = [_standardised(summary, limit, margin), _indicators(summary), _steps(summary, steps)]
 
         categories, lookups, shares = [], [], [np.empty(0)]
         for j in chosen:
@@ -146,11 +150,13 @@ def _within(indices: Integers, count: int) -> bool:
     return bool(np.all((indices >= 0) & (indices < count)))
 
 
-def _standardised(summary: Summary, limit: float) -> tuple[Integers, Floats]:
+def _standardised(summary: Summary, limit: float, margin: float | None) -> tuple[Integers, Floats]:
     varying = np.flatnonzero(summary.spread > 0)
     half_origin, slope = summary.mean[varying] / 2, 2 / summary.spread[varying]
-    low = np.where(summary.far_below[varying], (summary.low[varying] / 2 - half_origin) * slope, -limit)
-    high = np.where(summary.far_above[varying], (summary.high[varying] / 2 - half_origin) * slope, limit)
+    low, high = ((end[varying] / 2 - half_origin) * slope for end in (summary.low, summary.high))
+    beyond = np.inf if margin is None else margin * (high - low)
+    low = np.where(summary.far_below[varying], low, low - beyond)
+    high = np.where(summary.far_above[varying], high, high + beyond)
     return varying, np.array([half_origin, slope, *np.clip([low, high], -limit, limit), np.zeros_like(low)])
 
 

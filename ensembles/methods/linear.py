@@ -31,13 +31,17 @@ class Linear(Learner):
     category get the penalty that the data make most probable."""
     columns: tuple[str, ...] | None = Field(None, max_length=10_000)
     """Use only these columns, so that members of an ensemble can differ. By default, all."""
+    extrapolation: float | None = Field(None, ge=0, le=1e6)
+    """How far outside its training range a number still moves the prediction, in multiples of that range.
+    By default there is no limit."""
 
     def fit(self, data: Dataset, context: Context) -> "LinearModel":
         design, glm = self.pose(data)
         return LinearModel.of(design, glm.link, glm.solve(context, self.alpha).coefficients)
 
     def pose(self, data: Dataset) -> tuple[Design, Glm]:
-        design, link, rows = Design.of(data, self._features(data)), Link.of(data), data.active
+        design = Design.of(data, self._features(data), margin=self.extrapolation)
+        link, rows = Link.of(data), data.active
         terms = design.encode(data.matrix, rows)
         return design, Glm(terms, link, link.targets(data, rows), as_counts(data.weights[rows]))
 

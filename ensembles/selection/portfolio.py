@@ -92,7 +92,8 @@ def choose_portfolio(
     if shape.n_rows < _MAX_ROWS_FOR_FOLDS and forest.work(shape) < 0.1 * per_fit:
         candidates.append(Candidate("extra_trees", forest))
     if Linear().work(shape) < 0.1 * per_fit:
-        candidates.append(Candidate("linear", Linear()))
+        # The other candidates are bounded. One stray value must not carry the whole blend away.
+        candidates.append(Candidate("linear", Linear(extrapolation=1)))
     return Portfolio(candidates, splits)
 
 

@@ -48,6 +48,13 @@ def test_the_leaderboard_shows_what_was_tried(default):
     assert all(standing["fit_seconds"] > 0 < standing["predict_microseconds"] for standing in board.values())
 
 
+def test_a_stray_value_does_not_carry_the_prediction_away():
+    x, noise = np.random.default_rng(0).normal(size=(2, 60))
+    model = train({"x": x, "y": x + 0.1 * noise}, target="y")
+    nearby, stray = model.predict({"x": [3.0, 99_999.0]}).predictions
+    assert 2.5 < nearby < stray < 10
+
+
 def test_the_cap_on_prediction_cost_holds():
     assert train(table(300), target="y", learner=Auto(max_prediction_microseconds=0.4)).model.cost() <= 400
     with pytest.raises(InputError, match="max_prediction_microseconds"):
