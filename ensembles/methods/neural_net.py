@@ -62,9 +62,9 @@ class NeuralNet(Learner):
         steps = min(_MAX_STEP_TERMS // max(len(data.features), 1), int(math.sqrt(n_rows) / 6), _MAX_STEPS)
         design, link = Design.of(data, limit=_INPUT_LIMIT, steps=steps, max_levels=_MAX_LEVELS), Link.of(data)
         sizes = [len(design.number_sources), *self.hidden_layer_sizes]
-        bias = link.constant(link.targets(data, data.active), data.weights[data.active])
-        network = Network.random(sizes, len(design.slot_groups), bias, rng)
-        settings = self._settings(data.shape)
+        targets, weights = link.targets(data, data.active), data.weights[data.active]
+        network = Network.random(sizes, len(design.slot_groups), link.constant(targets, weights), rng)
+        settings = self._settings(data.shape, np.average(targets, axis=0, weights=weights))
         descent = Descent(network, design, link, settings, rng)
 
         budget, curve = math.ceil(self._rows_to_see(n_rows) / settings.batch_size), list[float]()
@@ -118,7 +118,7 @@ class NeuralNet(Learner):
                 descent.rewind(descent.average)
                 break
 
-    def _settings(self, shape: Shape) -> Settings:
+    def _settings(self, shape: Shape, usual_target: Floats) -> Settings:
         batch_size, has_classes = self._batch_size(shape.n_rows), shape.task is Task.CLASSIFICATION
         # Like any prior, the penalties fade as the rows grow.
         fade = min(10_000 / shape.n_rows, 1.0)
@@ -130,6 +130,9 @@ class NeuralNet(Learner):
             # The wider a table, the more of its columns are usually noise.
             lasso=min(shape.n_features / 5000, 0.08) * fade,
             step_lasso=0.03 * fade,
+            # One row's worth of doubt: on separable classes the net would gain confidence without end.
+            smoothing=1 / (shape.n_rows + 1) if has_classes else 0.0,
+            usual_target=usual_target,
         )
 
     def _batch_size(self, n_rows: int) -> int:

@@ -27,6 +27,9 @@ class Settings(NamedTuple):
     lasso: float
     step_lasso: float
     """On top of that for steps between quantiles: left free, they overfit a smooth function."""
+    smoothing: float
+    """The share of each row's target that is replaced by `usual_target`."""
+    usual_target: Floats
 
 
 class Descent:
@@ -64,10 +67,11 @@ class Descent:
         rates = self.settings.rate * paces
         network, settings = self.network, self.settings
         terms = self.design.encode(data.matrix, rows, np.float32)
+        targets = self.link.targets(data, rows)
         descend(
             terms.numbers.ravel(),
             terms.slots,
-            self.link.targets(data, rows),
+            targets + settings.smoothing * (settings.usual_target - targets),
             counts,
             self.link.n_classes > 0,
             network.widths,

@@ -71,6 +71,12 @@ def test_noise_is_not_learnt(learner):
     assert squared_error(model, regression(noise[500:, 1:], noise[500:, 0])) < 1.1 * noise[500:, 0].var()
 
 
+def test_a_few_separable_rows_do_not_make_a_net_certain():
+    x = np.random.default_rng(0).normal(size=(60, 4))
+    chances = fit(NeuralNet(), classification(x, x[:, 0] > 0)).predict(x).max(axis=1)
+    assert 0.95 < np.median(chances) < 0.998
+
+
 @pytest.mark.parametrize("bootstrap", [True, False])
 def test_five_bagged_nets_beat_their_average_member(bootstrap):
     bag = Bagging(base=NeuralNet(hidden_layer_sizes=(32,)), n_estimators=5, bootstrap=bootstrap)
