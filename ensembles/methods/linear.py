@@ -39,9 +39,11 @@ class Linear(Learner):
         design, glm = self.pose(data)
         return LinearModel.of(design, glm.link, glm.solve(context, self.alpha).coefficients)
 
+    def design(self, data: Dataset) -> Design:
+        return Design.of(data, self._features(data), margin=self.extrapolation)
+
     def pose(self, data: Dataset) -> tuple[Design, Glm]:
-        design = Design.of(data, self._features(data), margin=self.extrapolation)
-        link, rows = Link.of(data), data.active
+        design, link, rows = self.design(data), Link.of(data), data.active
         terms = design.encode(data.matrix, rows)
         return design, Glm(terms, link, link.targets(data, rows), as_counts(data.weights[rows]))
 

@@ -30,9 +30,19 @@ _SMALLEST_RESPONSIBILITY = 1e-12
 _SMALLEST_VARIANCE = 1e-6
 
 
+class _Designs(NamedTuple):
+    """They stay the same throughout, so that coefficients carry over from one step to the next."""
+
+    gate: Design
+    experts: Design | None
+    """If they are linear."""
+    link: Link
+
+
 class _State(NamedTuple):
     model: "Experts"
     gate: Solution
+    experts: dict[int, Solution]
     log_likelihood: float
 
 
@@ -57,37 +67,52 @@ class MixtureOfExperts(Learner):
 
     def fit(self, data: Dataset, context: Context) -> "Experts":
         design = Design.of(data)
+        designs = _Designs(
+            design, self.base.design(data) if isinstance(self.base, Linear) else None, Link.of(data)
+        )
         trial, main = (data.restricted_to(thinned(data.active, size)) for size in (_TRIAL_ROWS, _MAIN_ROWS))
 
         def start(_: int, part: Context) -> _State:
-            return self._improve(trial, design, self._deal(trial, design, part.rng()), _TRIAL_STEPS, part)
+            return self._improve(trial, designs, self._deal(trial, design, part.rng()), _TRIAL_STEPS, part)
 
         starts = context.part(0, 0.3, 0.3).map(start, range(self.n_init), optional=True)
         state = max(starts, key=lambda start: start.log_likelihood)
-        state = self._improve(main, design, state, self.max_iter, context.part(1, 0.5, 0.7))
+        state = self._improve(main, designs, state, self.max_iter, context.part(1, 0.5, 0.7))
         if len(main.active) < len(data.active):
-            state = self._improve(data, design, state, _FINAL_STEPS, context.part(2, 0.2))
+            state = self._improve(data, designs, state, _FINAL_STEPS, context.part(2, 0.2))
         return state.model
 
     def _improve(
-        self, data: Dataset, design: Design, start: _State | Floats, steps: int, context: Context
+        self, data: Dataset, designs: _Designs, start: _State | Floats, steps: int, context: Context
     ) -> _State:
         """EM from an earlier state, or from responsibilities."""
-        rows, link = data.active, Link(n_classes=self.n_experts)
+        rows, link, design = data.active, Link(n_classes=self.n_experts), designs.gate
         terms, counts = design.encode(data.matrix, rows), as_counts(data.weights[rows])
-        gate = start.gate if isinstance(start, _State) else None
+        gate, solutions = (start.gate, start.experts.copy()) if isinstance(start, _State) else (None, {})
         responsibilities = _expect(data, start.model, None)[0] if isinstance(start, _State) else start
-        states: list[_State] = []
+
+        def fit_expert(index: int, shares: Floats, part: Context) -> Model:
+            weights = np.zeros(data.n_rows)
+            weights[rows] = counts * np.maximum(shares, _SMALLEST_RESPONSIBILITY)
+            if not (isinstance(self.base, Linear) and designs.experts):
+                return self.base.fit(data.reweighted(weights), part)
+            # A step of EM moves a linear expert only a little, so it goes on from where it was.
+            glm = Glm(
+                designs.experts.encode(data.matrix, rows),
+                designs.link,
+                designs.link.targets(data, rows),
+                as_counts(weights[rows]),
+            )
+            solutions[index] = glm.solve(part, self.base.alpha, solutions.get(index))
+            return LinearModel.of(designs.experts, designs.link, solutions[index].coefficients)
+
+        reached = -math.inf
         for step in range(steps):
-            part, experts = context.part(step, 1 / steps), []
-            for index, shares in enumerate(responsibilities.T):
-                weights = np.zeros(data.n_rows)
-                weights[rows] = counts * np.maximum(shares, _SMALLEST_RESPONSIBILITY)
-                experts.append(
-                    self.base.fit(
-                        data.reweighted(weights), part.part(index, 0.0, 1 / (self.n_experts - index))
-                    )
-                )
+            part = context.part(step, 1 / steps)
+            experts = [
+                fit_expert(index, shares, part.part(index, 0.0, 1 / (self.n_experts - index)))
+                for index, shares in enumerate(responsibilities.T)
+            ]
             glm = Glm(terms, link, link.from_outputs(responsibilities), counts)
             gate = glm.solve(part.part(self.n_experts), start=gate, max_steps=3)
             model = Experts(
@@ -98,11 +123,11 @@ class MixtureOfExperts(Learner):
             )
             responsibilities, log_likelihood = _expect(data, model, responsibilities)
             part.report(1.0)
-            gain = log_likelihood - states[-1].log_likelihood if states else math.inf
-            states = [*states[-1:], _State(model, gate, log_likelihood)]
+            gain, reached = log_likelihood - reached, log_likelihood
             if abs(gain) < _TOLERANCE or (step + 1 < steps and context.out_of_time()):
                 break
-        return states[-1]
+        assert gate
+        return _State(model, gate, solutions, reached)
 
     def _deal(self, data: Dataset, design: Design, rng: np.random.Generator) -> Floats:
         """Soft regions around random rows. A numeric target counts too, since regimes may overlap."""
