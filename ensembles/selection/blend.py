@@ -8,6 +8,7 @@ import numpy as np
 from ensembles.analysis.metrics import measure
 from ensembles.arrays import Floats, Integers, Mask
 from ensembles.dataset import Task
+from ensembles.dense.scaling import as_counts
 from ensembles.dense.stacking import stacking_weights
 from ensembles.splits import choice_folds
 
@@ -24,9 +25,9 @@ _MAX_ROWS = 30_000
 # A member must lower the loss by this share of it, and by more the larger its share of the serving cost.
 _LEAST_GAIN = 0.0002
 _GAIN_FOR_ALL_THE_COST = 0.002
-# In log likelihood over all held-out rows: less than this could be chance.
-_EVIDENCE_TO_RECALIBRATE = 3.0
-_SHARPNESSES = np.geomspace(1 / 1.6, 1.6, 13)
+# The prior standard deviation of the log sharpness. Nearly separable classes give little evidence on it.
+_SHARPNESS_SPREAD = 0.2
+_SHARPNESSES = 1.6 ** (np.arange(-6, 7) / 6)
 
 
 class Blend(NamedTuple):
@@ -114,11 +115,11 @@ class Blender:
 
     def _calibrated(self, weights: Floats) -> Blend:
         mean = Blend(weights).apply(self.outputs)
-        losses = [self._log_loss(sharpen(mean, sharpness)) for sharpness in _SHARPNESSES]
-        evidence = (self._log_loss(mean) - min(losses)) * len(mean)
-        return Blend(
-            weights, float(_SHARPNESSES[np.argmin(losses)]) if evidence > _EVIDENCE_TO_RECALIBRATE else 1.0
+        losses = np.array([self._log_loss(sharpen(mean, sharpness)) for sharpness in _SHARPNESSES])
+        surprise = (
+            losses * as_counts(self.row_weights).sum() + (np.log(_SHARPNESSES) / _SHARPNESS_SPREAD) ** 2 / 2
         )
+        return Blend(weights, float(_SHARPNESSES[surprise.argmin()]))
 
     def _loss(self, blend: Blend) -> float:
         outputs = blend.apply(self.outputs)

@@ -91,6 +91,12 @@ def test_timid_probabilities_are_sharpened():
     )
 
 
+def test_nearly_separable_classes_are_sharpened_despite_few_errors():
+    target = np.arange(100) % 2.0
+    timid = np.abs(np.column_stack([1 - target, target]) - 0.02)
+    assert blender(Task.CLASSIFICATION, "log_loss", [timid], target).blend().sharpness > 1.1
+
+
 def test_planned_work_shrinks_with_the_time_allowed():
     data = friedman(50_000, 0)
     plans = [
