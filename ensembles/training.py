@@ -76,12 +76,13 @@ def _threshold(spec: TrainingSpec, data: Dataset, held_out: HeldOut | None) -> f
 
 
 def _scored(spec: TrainingSpec, data: Dataset, held_out: HeldOut, threshold: float | None) -> Scored:
-    method, rows, outputs = held_out
+    rows, outputs = held_out.rows, held_out.outputs
     chosen = outputs.argmax(axis=1) if threshold is None else outputs[:, 1] >= threshold
     if isinstance(spec.threshold, str):
         for test in choice_folds(len(rows), None if data.groups is None else data.groups[rows]):
-            others = HeldOut(method, rows[~test], outputs[~test])
-            chosen[test] = outputs[test, 1] >= _threshold(spec, data, others)
+            others = rows[~test]
+            cut = best_threshold(spec.threshold, data.target[others], outputs[~test, 1], data.weights[others])
+            chosen[test] = outputs[test, 1] >= cut
     return Scored(
         task=data.task, target=data.target[rows], outputs=outputs, weights=data.weights[rows], chosen=chosen
     )
