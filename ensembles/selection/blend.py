@@ -25,6 +25,8 @@ _MAX_ROWS = 30_000
 # A member must lower the loss by this share of it, and by more the larger its share of the serving cost.
 _LEAST_GAIN = 0.0002
 _GAIN_FOR_ALL_THE_COST = 0.002
+# A member that is plainly useless still gets about this weight on a small table, from the stacking prior.
+_TOKEN_WEIGHT = 0.02
 # The prior standard deviation of the log sharpness. Nearly separable classes give little evidence on it.
 _SHARPNESS_SPREAD = 0.2
 _SHARPNESSES = 1.6 ** (np.arange(-6, 7) / 6)
@@ -96,7 +98,8 @@ class Blender:
             for member in np.flatnonzero(kept):
                 others = np.where(np.arange(len(kept)) == member, 0, weights)
                 price = _LEAST_GAIN + _GAIN_FOR_ALL_THE_COST * self.costs[member] / cost
-                surplus[member] = self._loss(Blend(others / others.sum())) - loss * (1 + price) + doubt
+                surplus[member] = self._loss(Blend(others / others.sum())) - loss * (1 + price)
+            surplus[weights > _TOKEN_WEIGHT] += doubt
             if surplus.min() > 0 and cost <= self.max_cost:
                 return weights
             kept[surplus.argmin()] = False

@@ -79,6 +79,12 @@ def test_of_two_equal_members_the_dearer_goes():
     assert twins.blend().weights.tolist() == [0, 1]
 
 
+def test_a_useless_member_goes_on_a_small_table_too():
+    target, noise = np.random.default_rng(0).normal(size=(2, 200))
+    outputs = [(target + 0.1 * noise)[:, None], np.zeros((200, 1))]
+    assert blender(Task.REGRESSION, "rmse", outputs, target).blend().weights.tolist() == [1, 0]
+
+
 def test_timid_probabilities_are_sharpened():
     rng = np.random.default_rng(0)
     logits = 2 * rng.normal(size=8000)
