@@ -9,12 +9,13 @@ from ensembles.trees.cart_search import LINE, choose_splits
 from ensembles.trees.cart_state import CartSearch, Rules
 from ensembles.trees.grove import Trees
 from ensembles.trees.grower import BEST_FIRST, DEPTH_FIRST, Growth, grower, pack_tree
-from ensembles.trees.machine import random_below, scramble
+from ensembles.trees.machine import prefetch, random_below, scramble
 from ensembles.trees.pairs import power_of_two_scale, round_to_pair
 from ensembles.trees.tally import COPIES, TINY, Tally
 from ensembles.trees.types import Indices, i64, u32, u64
 
 _grow = grower(choose_splits)
+_NODES_AHEAD = 16
 
 
 def grow_trees(
@@ -56,6 +57,7 @@ def grow_trees(
         binned.n_bins,
         binned.has_missing,
         column_order=np.empty(len(binned.columns), np.uint32),
+        open_columns=np.empty(len(binned.columns), np.uint32),
         constant_among=np.empty((len(binned.columns), 2), np.uint32),
         class_slots=np.zeros(n_outputs, np.uint32),
         tally=tally,
@@ -106,7 +108,9 @@ def _grow_trees(
         size = out.sizes[tree] = _grow(search, growth, _enlist(search, active, growth.rows))
         pack_tree(growth.nodes[:size], out.nodes[n_nodes:])
         for index in range(size):
-            node = growth.nodes[index]
+            node, ahead = growth.nodes[index], growth.nodes[min(index + _NODES_AHEAD, size - 1)]
+            prefetch(search.target, growth.rows[ahead.start])
+            prefetch(search.weights, growth.rows[ahead.start])
             out.cover[n_nodes + index], out.value_rows[n_nodes + index] = node.cover, 0
             if not node.left:
                 value_row = _value_leaf(

@@ -72,46 +72,61 @@ def _choose_split(
     search: CartSearch, columns: Bytes, rows: Indices, n_slots: int, node: Records, seed: int
 ) -> Any:
     """Columns are drawn until there are enough and one of them can split. Returns the gain, or 0."""
-    rules, order, tally, sparse = search.rules, search.column_order, search.tally, search.tally.sparse
+    rules, tally = search.rules, search.tally
     width = n_slots + u64(rules.min_samples_leaf > 1)
     tiny = width == u64(1) and len(rows) <= TINY and not rules.random_thresholds
-    best, length = f32(0), u64(0)
     if tiny:
         pad_tiny(tally, rows)
-    for i in range(len(rows) if len(sparse.rows) else 0):
+    for i in range(len(rows) if len(tally.sparse.rows) and not tiny else 0):
         tally.places[rows[i]] = i
-    for drawn in range(u64(len(order))):
-        column, is_last = _draw_column(order, drawn, seed), i64(drawn) + 1 >= rules.max_features
-        settled = search.constant_among[column]
-        if not settled[0] <= node.start < node.stop <= settled[1]:
-            start, bins, n_bins = length, columns[column], search.n_bins[column]
-            # The common cases are spelt out, so that the compiler can drop or unroll their inner loops.
-            if tiny and len(rows) <= TINY // 2:
-                length = list_tiny(tally, bins, len(rows), column, TINY // 2, start)
-            elif tiny:
-                length = list_tiny(tally, bins, len(rows), column, TINY, start)
-            elif sparse.is_sparse[column] and sparse.starts[column + 1] - sparse.starts[
-                column
-            ] + n_bins < len(rows):
-                length = list_sparse(tally, bins, n_bins, rows, column, n_slots, width, start)
-            elif width == u64(1):
-                length = list_by_bin(tally, bins, n_bins, rows, column, u64(1), u64(1), start)
-            else:
-                length = list_by_bin(tally, bins, n_bins, rows, column, n_slots, width, start)
+    best, n_drawn = f32(0), u64(0)
+    while best == 0 and n_drawn < u64(len(columns)):
+        n_wanted = max(n_drawn + u64(1), u64(rules.max_features))
+        n_open, n_drawn, length = _draw_open_columns(search, node, n_drawn, n_wanted, seed), n_wanted, u64(0)
+        for at in range(n_open):
+            column, start = search.open_columns[at], length
+            length = _list_column(search, columns[column], rows, column, n_slots, width, tiny, start)
             if length == start + u64(1):
+                settled = search.constant_among[column]
                 settled[0], settled[1], length = node.start, node.stop, start
             else:
                 if rules.random_thresholds:
-                    length = _keep_random_threshold(tally, start, length, width, scramble(seed, ~drawn))
+                    length = _keep_random_threshold(tally, start, length, width, scramble(seed, ~column))
                 if search.has_missing[column]:
                     length = repeat_with_missing_right(tally, start, length, width)
-        if length >= u64(LINE) or (length and is_last):
-            best, length = take_best(search, length, n_slots, len(rows), best, node), u64(0)
-        if best > 0 and is_last:
-            break
+            if length >= u64(LINE) or (at + u64(1) == n_open and length):
+                best, length = take_best(search, length, n_slots, len(rows), best, node), u64(0)
     if best > 0 and not rules.random_thresholds:
         _move_to_middle_of_gap(columns[node.column], rows, node)
     return best
+
+
+@inline
+def _draw_open_columns(search: CartSearch, node: Records, first: int, end: int, seed: int) -> Any:
+    """In a loop of its own and without a branch, since no predictor could guess which columns are settled."""
+    n_open, start, stop = u64(0), node.start, node.stop
+    for drawn in range(first, end):
+        column = search.open_columns[n_open] = _draw_column(search.column_order, drawn, seed)
+        n_open += u64((start < search.constant_among[column, 0]) | (stop > search.constant_among[column, 1]))
+    return n_open
+
+
+@inline
+def _list_column(
+    search: CartSearch, bins: Bytes, rows: Indices, column: int, n_slots: int, width: int, tiny: bool, at: int
+) -> Any:
+    """The common cases are spelt out, so that the compiler can drop or unroll their inner loops."""
+    tally, sparse, one = search.tally, search.tally.sparse, u64(1)
+    if tiny and len(rows) <= TINY // 2:
+        return list_tiny(tally, bins, len(rows), column, TINY // 2, at)
+    if tiny:
+        return list_tiny(tally, bins, len(rows), column, TINY, at)
+    n_bins = search.n_bins[column]
+    if sparse.is_sparse[column] and sparse.starts[column + 1] - sparse.starts[column] + n_bins < len(rows):
+        return list_sparse(tally, bins, n_bins, rows, column, n_slots, width, at)
+    if width == one:
+        return list_by_bin(tally, bins, n_bins, rows, column, one, one, at)
+    return list_by_bin(tally, bins, n_bins, rows, column, n_slots, width, at)
 
 
 @step

@@ -27,6 +27,8 @@ class CartSearch(NamedTuple):
     n_bins: Integers
     has_missing: Bytes
     column_order: Indices
+    open_columns: Indices
+    """Those drawn for the current node that may still vary in it."""
     constant_among: Indices
     """Per column, the start and stop of a node in which it did not vary, and so cannot further down."""
     class_slots: Indices
