@@ -15,7 +15,7 @@ from ensembles.preparation.hazards import find_hazards
 from ensembles.preparation.roles import Roles, Selection, select
 from ensembles.preparation.vocabulary import vocabulary
 from ensembles.schema import BooleanColumn, CategoryColumn, Column, DateColumn, NumberColumn, Schema, Target
-from ensembles.schema.columns import CALENDAR_PARTS, calendar_parts, floats, seconds
+from ensembles.schema.columns import CalendarPart, calendar_parts, floats, seconds
 from ensembles.schema.inputs import side_by_side
 from ensembles.schema.request import Conventions
 from ensembles.tables import Table
@@ -24,6 +24,7 @@ from ensembles.tables.names import name_of
 
 # What an unnamed first column is called here, and by pandas.
 _INDEX_NAME = re.compile(r"column_1|Unnamed: 0|__index_level_0__")
+_CYCLE_DAYS: dict[CalendarPart, int] = {"weekday": 7, "day": 31, "month": 366, "day_of_year": 366, "hour": 1}
 
 
 class Prepared(NamedTuple):
@@ -111,12 +112,16 @@ def _learn(table: Table, values: pl.Series) -> tuple[Column, list[np.ndarray]]:
             levels, codes = vocabulary(values)
             return CategoryColumn(name=name, levels=tuple(levels)), [codes]
         case _:
-            parts = zip(CALENDAR_PARTS, calendar_parts(values, CALENDAR_PARTS), strict=True)
+            times = seconds(values)
+            cycles = _repeated_cycles(float(np.nanmax(times) - np.nanmin(times)))
+            parts = zip(cycles, calendar_parts(values, cycles), strict=True)
             varying = {part: numbers.to_numpy() for part, numbers in parts if numbers.min() != numbers.max()}
-            return DateColumn(name=name, parts=tuple(varying), unit=unit), [
-                seconds(values),
-                *varying.values(),
-            ]
+            return DateColumn(name=name, parts=tuple(varying), unit=unit), [times, *varying.values()]
+
+
+def _repeated_cycles(span_seconds: float) -> tuple[CalendarPart, ...]:
+    """Within one cycle a part merely copies the timestamp, and would undo a trend as the next begins."""
+    return tuple(part for part, days in _CYCLE_DAYS.items() if span_seconds >= days * 86_400)
 
 
 def _is_index(table: Table, values: pl.Series) -> bool:

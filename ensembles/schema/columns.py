@@ -129,7 +129,7 @@ class CategoryColumn(Column):
 
 
 class DateColumn(Column):
-    """Seconds since 1970, and the parts of the calendar that varied in training."""
+    """Seconds since 1970, and the parts of the calendar that came round again in training."""
 
     kind: ClassVar[str] = "date_column"
     type: ClassVar[ColumnType] = "datetime"

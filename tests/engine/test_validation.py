@@ -98,3 +98,13 @@ def test_a_threshold_can_be_given_or_chosen():
     best = max(metrics.f1_score(table["y"], x >= cut) for cut in range(10))
     assert metrics.f1_score(table["y"], chosen.predict(table).predictions) == pytest.approx(best, abs=0.01)
     assert chosen.metrics["f1"] == pytest.approx(best, abs=0.02)
+
+
+def test_a_trend_goes_on_into_a_year_that_training_never_saw():
+    days = np.arange(400)
+    table = {
+        "day": np.datetime64("2024-01-01") + days,
+        "y": days / 10 + np.random.default_rng(0).normal(size=400),
+    }
+    past, future = ({name: values[part] for name, values in table.items()} for part in np.split(days, [330]))
+    assert train(past, target="y", learner={"method": "linear"}).evaluate(future)["rmse"] < 1.5

@@ -108,8 +108,10 @@ def test_the_training_file_settles_two_way_text(schema_of, refusal):
     assert first(clean, read_cells(content, ReadOptions(decimal=",", date_order="dmy"))) == [1.234]
 
 
-def test_a_date_gives_its_timestamp_and_the_calendar_parts_that_varied(schema_of):
-    schema = schema_of("d\n2024-03-15\n2024-03-16\n")
+def test_a_date_gives_its_timestamp_and_the_calendar_parts_that_came_round_again(schema_of):
+    assert schema_of("d\n2024-03-15\n2024-03-16\n").columns[0].parts == ()
+    assert schema_of("d\n2024-01-15\n2024-12-17\n").columns[0].parts == ("weekday", "day")
+    schema = schema_of("d\n2024-03-15\n2025-03-18\n")
     assert [feature.name for feature in schema.features] == ["d", "d.weekday", "d.day", "d.day_of_year"]
     assert schema.encode([{"d": "1970-02-01T01:00:00+01:00"}]).matrix.tolist() == [[31 * 86400, 7, 1, 32]]
     serial = schema_of("d\n45366\n", types="d:datetime")
