@@ -8,6 +8,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple, TextIO
@@ -46,7 +47,7 @@ def records_of(lines: Iterable[str], separator: str, first_line: int = 1) -> Ite
     def remembered() -> Iterator[str]:
         for line in lines:
             taken.append(line)
-            yield line
+            yield _unescaped(line, separator) if '\\"' in line and len(taken) == 1 else line
         taken.append("")
 
     line = first_line
@@ -64,6 +65,15 @@ def records_of(lines: Iterable[str], separator: str, first_line: int = 1) -> Ite
             "unclosed_quote",
             f'A quote opens in the row on line {line} and is not closed. Inside quotes, write a quote as "".',
         ) from error
+
+
+def _unescaped(line: str, separator: str) -> str:
+    """R and Spark put a backslash before a quote. A line that is sound as it stands keeps its backslashes."""
+    for reading in (line, line.replace('\\"', '""')):
+        with suppress(csv.Error):
+            list(csv.reader([reading], delimiter=separator, skipinitialspace=True, strict=True))
+            return reading
+    return line
 
 
 @dataclass

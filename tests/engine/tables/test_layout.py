@@ -152,3 +152,9 @@ def test_a_workbook_gives_its_first_table_or_the_named_sheet(read, refusal):
         {"code": "7", "day": "2024-03-15", "x": 2.5},
     ]
     assert "`cover`, `trees`, `other`" in refusal(read, content, sheet="Sheet1")
+
+
+def test_a_backslash_escapes_a_quote_only_where_the_line_needs_it(read):
+    lines = [r'"say \"yes, please\"",1', r'"12\"",2', r'"C:\data\",3']
+    table = read("\n".join(["text,n", *lines]))
+    assert table.column("text").to_list() == ['say "yes, please"', '12"', "C:\\data\\"]
