@@ -13,6 +13,8 @@ from ensembles.trees.types import Bytes, Indices, Words, u8, u32
 _FEW_ROWS = 12
 # From this many outputs on, a leaf's values fill vector registers.
 _WIDE = 8
+# Small trees are added this many at a time, so that a total is loaded and stored less often.
+_GROUP = 4
 
 
 def find_leaves(columns: Bytes, nodes: Words, roots: Indices, symmetric: bool = False) -> Indices:
@@ -54,31 +56,74 @@ def add_trees(
                 for k in range(u32(width)):
                     totals[row, output + k] += weights[index] * values[value_row, k]
         return
-    table = np.empty((_WIDE, 256))
+    all_small = width < _WIDE
+    for index in range(n_trees):
+        all_small &= is_small(nodes[roots[index] : roots[index + 1]], symmetric)
+    if all_small:
+        tables, narrow = np.empty((width, _GROUP, 256)), np.zeros((_GROUP, BLOCK), np.uint8)
+        for round_start in range(0, n_trees, _GROUP * turns):
+            for output in range(turns):
+                group = range(round_start + output, min(round_start + _GROUP * turns, n_trees), turns)
+                _tabulate(group, roots, symmetric, value_rows, values, weights, tables)
+                _add_group(group, columns, nodes, roots, symmetric, tables, narrow, u32(output), totals)
+        return
     for index in range(n_trees):
         tree, rows_of_nodes = nodes[roots[index] : roots[index + 1]], value_rows[roots[index] :]
-        weight, output = weights[index], u32(index) % turns
-        # A small tree's weighted values fit a table that its one-byte positions index directly.
-        tabled, first = width < _WIDE and is_small(tree, symmetric), len(tree) // 2 if symmetric else 0
-        for k in range(width if tabled else 0):
-            for node in range(first, len(tree)):
-                table[k, node - first] = weight * values[rows_of_nodes[node], k]
         for start in range(0, n_rows, BLOCK):
             block = totals[start : start + BLOCK]
-            if tabled:
-                narrow = scratch.view(np.uint8)[: len(block)]
-                sweep(columns, start, tree, symmetric, narrow)
-                for k in range(u32(width)):
-                    _add_column(block, output + k, table[k], narrow)
-            else:
-                locate(columns, start, tree, symmetric, scratch, positions[: len(block)])
-                _add_leaves(block, output, weight, values, rows_of_nodes, positions)
+            locate(columns, start, tree, symmetric, scratch, positions[: len(block)])
+            _add_leaves(block, u32(index) % turns, weights[index], values, rows_of_nodes, positions)
 
 
 @inline
-def _add_column(totals: Floats, output: Any, table: Floats, positions: Bytes) -> None:
-    for i in range(len(totals)):
-        totals[i, output] += table[positions[i]]
+def _tabulate(
+    group: range,
+    roots: Indices,
+    symmetric: bool,
+    value_rows: Indices,
+    values: Floats,
+    weights: Floats,
+    tables: Floats,
+) -> None:
+    """[outputs, trees, positions]: weighted values, which the one-byte positions index directly."""
+    tables[:, len(group) :] = 0
+    for member, index in enumerate(group):
+        rows_of_nodes = value_rows[roots[index] : roots[index + 1]]
+        rows_of_nodes = rows_of_nodes[len(rows_of_nodes) // 2 if symmetric else 0 :]
+        for k in range(len(tables)):
+            for position in range(len(rows_of_nodes)):
+                tables[k, member, position] = weights[index] * values[rows_of_nodes[position], k]
+
+
+@inline
+def _add_group(
+    group: range,
+    columns: Bytes,
+    nodes: Words,
+    roots: Indices,
+    symmetric: bool,
+    tables: Floats,
+    positions: Bytes,
+    output: Any,
+    totals: Floats,
+) -> None:
+    for start in range(0, len(totals), BLOCK):
+        block = totals[start : start + BLOCK]
+        for member, index in enumerate(group):
+            sweep(
+                columns,
+                start,
+                nodes[roots[index] : roots[index + 1]],
+                symmetric,
+                positions[member, : len(block)],
+            )
+        for k in range(u32(len(tables))):
+            table = tables[k]
+            for i in range(len(block)):
+                total = block[i, output + k]
+                for member in range(_GROUP):
+                    total += table[member, positions[member, i]]
+                block[i, output + k] = total
 
 
 @inline
