@@ -1,4 +1,4 @@
-"""Metrics, logs, ports and changes to models, on a node of two API processes."""
+"""Metrics, logs, ports, the queue's bound and changes to models, on a node of two API processes."""
 
 import json
 import logging
@@ -82,6 +82,16 @@ def test_metrics_show_jobs_and_workers(server, forest, eventually):
     assert total(server, "comitia_workers") == 1
 
 
+def test_a_full_queue_says_when_to_come_back(keyed, apples_csv, refused):
+    request = {"dataset": keyed.upload(apples_csv)["id"], "target": "variety"}
+    waiting = parsed(keyed.http.post("/jobs", json=request))
+    response = keyed.http.post("/jobs", json=request)
+    assert refused(response, 429, "add workers") == "queue_full"
+    assert int(response.headers["retry-after"]) > 0
+    parsed(keyed.http.post(f"/jobs/{waiting['id']}/cancel"))
+    assert keyed.http.post("/jobs", json=request).status_code == 202
+
+
 def test_a_change_shows_in_every_process_within_a_second(clients, model_file, name, apple):
     writer, reader = clients.values()
 
@@ -120,7 +130,7 @@ def test_passwords_in_a_librarys_error_are_masked(monkeypatch, log_format):
     assert line.count("postgresql://user:***@localhost/db *** *** ***") == 2
 
 
-def test_no_port_is_open_but_the_one_asked_for(server, keyed):
+def test_no_port_is_open_but_the_one_asked_for(server, forest, keyed):
     """With a worker and its trainer that have done a job, and with a second API process."""
     for node in (server, keyed):
         processes = [psutil.Process(node.process.pid), *node.descendants()]
