@@ -1,5 +1,8 @@
 """Real processes that stop, die and freeze. One scenario each, because starting servers is the cost."""
 
+import sqlite3
+from contextlib import closing
+
 import psutil
 import pytest
 
@@ -15,6 +18,14 @@ def has_ended(process):
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def freeze(server, process, eventually):
+    """Between two of its writes, because on SQLite a frozen writer would block all others."""
+    with closing(sqlite3.connect(server.data_dir / "comitia.sqlite", timeout=60)) as connection:
+        connection.execute("BEGIN IMMEDIATE")
+        process.suspend()
+        eventually(lambda: process.status() == psutil.STATUS_STOPPED)
 
 
 def test_everything_survives_a_stop_and_a_kill(tmp_path, apples_csv, apple, start_long_job, eventually):
@@ -71,8 +82,8 @@ def test_two_nodes_share_jobs_and_models(two_nodes, start_long_job, eventually, 
     busy = eventually(
         lambda: [w for (w, t), u in zip(workers, before, strict=True) if t.cpu_times().user > u]
     )
-    busy[0].suspend()
     try:
+        freeze(first, busy[0], eventually)
         finished = job_of(second, job, wait=90)
     finally:
         busy[0].resume()

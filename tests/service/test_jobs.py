@@ -89,10 +89,10 @@ def test_events_follow_a_job_to_its_end(http, apples, refused):
 
 def test_cancelling_frees_the_worker_and_the_dataset(server, http, apples, start_long_job, refused):
     running = start_long_job(server)
+    assert refused(http.delete(f"/datasets/{running['dataset']}"), 409, running["id"]) == "dataset_in_use"
     same = {"dataset": running["dataset"], "target": "y", "learner": running["learner"]}
     waiting = http.post("/jobs", json=same, params={"wait": 0.05}).json()
     assert waiting["status"] == "queued"
-    assert refused(http.delete(f"/datasets/{running['dataset']}"), 409, running["id"]) == "dataset_in_use"
 
     # A short job does not wait for the long ones.
     server.train(apples, "variety", learner=TREE)
