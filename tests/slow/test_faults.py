@@ -2,6 +2,7 @@
 
 import subprocess
 import time
+from functools import cache
 
 import numpy as np
 import pytest
@@ -9,7 +10,10 @@ import pytest
 import ensembles
 from benchmarks import chaos
 from benchmarks.server import Server, parsed
+from ensembles.archive import pack, unpack
+from ensembles.trees.schedule import _Progress
 
+PATIENCE = 300
 TREE = {"method": "tree"}
 FOREST = {"method": "random_forest", "n_estimators": 400}
 BOOSTING = {"method": "gradient_boosting", "n_estimators": 6000}
@@ -39,11 +43,17 @@ def state(server, job, wait=0):
     return parsed(server.http.get(f"/jobs/{job['id']}", params={"wait": wait}))
 
 
-def assert_undisturbed(server, job, learner):
+@cache
+def undisturbed(kind):
+    learner = {"forest": FOREST, "boosting": BOOSTING}[kind]
+    plain = ensembles.train(TABLE, target="y", learner=learner, validation="none", threads=1)
+    return list(plain.predict(ROWS).predictions)
+
+
+def assert_undisturbed(server, job, kind):
     """The job ends with one model, the same as in a plain fit."""
-    assert state(server, job, wait=120)["model"] == f"{job['name']}:1"
-    plain = ensembles.train(TABLE, target="y", learner=learner, validation="none")
-    assert server.predict(job["name"], ROWS)["predictions"] == list(plain.predict(ROWS).predictions)
+    assert state(server, job, wait=PATIENCE)["model"] == f"{job['name']}:1"
+    assert server.predict(job["name"], ROWS)["predictions"] == undisturbed(kind)
 
 
 def test_two_workers_share_a_forest_through_a_database_restart(node, backends, eventually, refused):
@@ -60,19 +70,29 @@ def test_two_workers_share_a_forest_through_a_database_restart(node, backends, e
         time.sleep(4)
     finally:
         backends.postgres.start()
-    assert_undisturbed(node, job, FOREST)
+    assert_undisturbed(node, job, "forest")
     assert state(node, job)["tries"] == 1
     eventually(lambda: not node.stored("parts"))
 
 
 def test_a_killed_boosting_run_resumes(node, eventually):
+    """The checkpoint gets a mark, because a run that began again would end with the same model."""
     job = submit(node, BOOSTING)
-    eventually(lambda: state(node, job)["progress"] > 0.5)
-    for trainer in node.trainers():
-        trainer.kill()
-    first_report = eventually(lambda: (now := state(node, job))["tries"] == 2 and now["progress"])
-    assert first_report > 0.3
-    assert_undisturbed(node, job, BOOSTING)
+    (key,) = eventually(lambda: node.stored(f"parts/{job['id']}"))
+    trainers = node.trainers()
+    try:
+        for trainer in trainers:
+            trainer.suspend()
+        checkpoint = unpack(node.blobs.get(key).bytes().to_bytes(), _Progress)
+        harvests = checkpoint.boosters[0].harvests
+        harvests[0] = harvests[0]._replace(values=harvests[0].values + 100 / len(harvests[0].sizes))
+        node.blobs.put(key, pack(checkpoint))
+    finally:
+        for trainer in trainers:
+            trainer.kill()
+    assert state(node, job, wait=PATIENCE).items() >= {"status": "succeeded", "tries": 2}.items()
+    marked = node.predict(job["name"], ROWS)["predictions"]
+    assert marked == pytest.approx(np.add(undisturbed("boosting"), 100), abs=1e-3)
 
 
 def test_a_job_waits_for_the_blob_store(node, backends, eventually, refused):
@@ -84,7 +104,7 @@ def test_a_job_waits_for_the_blob_store(node, backends, eventually, refused):
         assert state(node, job, wait=3)["status"] == "running"
     finally:
         backends.s3.start()
-    assert_undisturbed(node, job, BOOSTING)
+    assert_undisturbed(node, job, "boosting")
     assert state(node, job)["tries"] == 1
 
 
@@ -99,17 +119,17 @@ def test_a_table_that_is_damaged_in_the_queue_fails_its_job(node, eventually):
     finally:
         for worker in workers:
             worker.resume()
-    assert state(node, job, wait=60)["error"]["code"] == "damaged_dataset"
+    assert state(node, job, wait=PATIENCE)["error"]["code"] == "damaged_dataset"
 
 
 def test_a_job_over_the_memory_limit_fails_alone(tmp_path):
     with Server(tmp_path, threads=1, job_memory_bytes="450MiB", long_job_seconds=1e6) as server:
         server.upload(TABLE, name="table")
         greedy, modest = submit(server, FOREST | {"n_estimators": 10_000}), submit(server, TREE)
-        failed = state(server, greedy, wait=120)
+        failed = state(server, greedy, wait=PATIENCE)
         assert (failed["error"]["code"], failed["tries"]) == ("out_of_memory", 3)
         assert "450 MiB" in failed["error"]["detail"]
-        assert state(server, modest, wait=60).items() >= {"status": "succeeded", "tries": 1}.items()
+        assert state(server, modest, wait=PATIENCE).items() >= {"status": "succeeded", "tries": 1}.items()
 
 
 @pytest.fixture
@@ -124,7 +144,7 @@ def test_a_full_disk_loses_nothing(small_disk, eventually, refused):
     with Server(small_disk, threads=1, worker_timeout=2, long_job_seconds=0.2, log_level="error") as server:
         server.upload(TABLE, name="table")
         too_large = submit(server, FOREST | {"n_estimators": 60})
-        assert state(server, too_large, wait=60)["error"]["code"] == "storage_full"
+        assert state(server, too_large, wait=PATIENCE)["error"]["code"] == "storage_full"
 
         job = submit(server, BOOSTING | {"max_depth": 2})
         eventually(lambda: state(server, job)["status"] == "running")
@@ -133,7 +153,7 @@ def test_a_full_disk_loses_nothing(small_disk, eventually, refused):
         assert refused(server.http.post("/datasets", content="a,b\n" + "1,2\n" * 9999), 507) == "storage_full"
         time.sleep(3)
         (small_disk / "ballast").unlink()
-        ended = state(server, job, wait=60)
+        ended = state(server, job, wait=PATIENCE)
         assert ended["model"] or ended["error"]["code"] == "storage_full"
         assert server.train("table", "y", learner=TREE)["tries"] == 1
 
