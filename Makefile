@@ -5,7 +5,7 @@ COMPOSE ?= docker compose
 LOCK_OPTIONS := --quiet --universal --python-version 3.11 --no-header --no-annotate
 LOCK := $(BIN)/uv pip compile pyproject.toml $(LOCK_OPTIONS)
 
-.PHONY: run up down test test-slow test-protocols lint format benchmark-env lock
+.PHONY: run up down test test-slow test-protocols test-bounds lint format benchmark-env lock
 
 # Start the service. Options go in ARGS: make run ARGS="--port 9000"
 run: $(VENV)/run.installed
@@ -31,13 +31,17 @@ test: $(VENV)/test.installed
 	$(BIN)/python -c "import ensembles; ensembles.warm_up()"
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal $(ARGS)
 
-# Fuzzing from the OpenAPI document, Swagger UI in Chromium, and an installed wheel.
+# Faults on PostgreSQL and S3, fuzzing, the pages in Chromium, and an installed wheel.
 test-slow: $(VENV)/ci.installed
 	$(BIN)/pytest tests/slow $(ARGS)
 
 # Other projects' clients against /v2 and /invocations. Their pins need an environment of their own.
 test-protocols: $(VENV)/test.installed .venv-protocols/installed
 	$(BIN)/pytest tests/protocols $(ARGS)
+
+# Kernels check no bounds, so a wrong index shows only here.
+test-bounds: $(VENV)/test.installed
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/engine/trees $(ARGS)
 
 lint: $(VENV)/ci.installed
 	$(BIN)/ruff check

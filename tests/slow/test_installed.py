@@ -13,7 +13,8 @@ ROOT = Path(__file__).parents[2]
 def test_a_wheel_serves_from_anywhere(tmp_path, apples_csv, apple):
     source, programs = tmp_path / "source", tmp_path / "venv" / "bin"
     # A copy, so that no earlier build can supply a file.
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info", "comitia-data"))
+    left_out = shutil.ignore_patterns(".*", "__pycache__", "build", "*.egg-info", "comitia-data")
+    shutil.copytree(ROOT, source, ignore=left_out)
     venv.create(programs.parent, with_pip=True)
     pip = [programs / "pip", "--quiet", "--disable-pip-version-check"]
     subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, source], check=True)
