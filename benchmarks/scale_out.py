@@ -7,7 +7,7 @@ python -m benchmarks.scale_out load
 import argparse
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import numpy as np
 import psutil
@@ -55,7 +55,11 @@ def load(backends: Backends) -> None:
             FROM pg_stat_database WHERE datname LIKE 'comitia%'
         """
         ((transactions, wal_bytes),) = backends.postgres.query(statement)
-        cpu = sum(sum(process.cpu_times()[:4]) for process in (postgres, *postgres.children()))
+        cpu = 0.0
+        # The parent comes last, since it takes over the time of each child that ends.
+        for process in (*postgres.children(), postgres):
+            with suppress(psutil.NoSuchProcess):
+                cpu += sum(process.cpu_times()[:4])
         return np.array([float(transactions), float(wal_bytes) / 1000, 1000 * cpu, time.monotonic()])
 
     def measure(title: str, action: Callable[[], object]) -> None:
@@ -79,9 +83,13 @@ def load(backends: Backends) -> None:
         # PostgreSQL counts an idle connection's transactions up to ten seconds late.
         time.sleep(LOAD_SECONDS)
         measure("idle", lambda: time.sleep(LOAD_SECONDS))
-        measure(
-            "50 short jobs", lambda: [server.train(small, "y", learner={"method": "tree"}) for _ in range(50)]
-        )
+
+        def short_jobs() -> None:
+            for _ in range(50):
+                server.train(small, "y", learner={"method": "tree"})
+            time.sleep(LOAD_SECONDS)
+
+        measure(f"50 short jobs, then idle for {LOAD_SECONDS} s", short_jobs)
         request = {"dataset": large, "target": "y", "learner": FOREST | {"n_estimators": 4000}}
         job = parsed(server.http.post("/jobs", json=request))
         time.sleep(LOAD_SECONDS / 2)
