@@ -38,14 +38,24 @@ def without_recursion(document):
     return document
 
 
+def as_list(schema):
+    """A pair of one type, said another way: Schemathesis turns `prefixItems` into what it then refuses."""
+    if prefix := schema.pop("prefixItems", None):
+        assert prefix == [prefix[0]] * schema["maxItems"]
+        schema["items"] = prefix[0]
+    return schema
+
+
 def test_generated_requests_break_nothing(tmp_path, apples_csv):
-    with Server(tmp_path / "data", threads=1) as server:
+    with Server(tmp_path / "data", threads=1, log_level="warning") as server:
         dataset = server.upload(apples_csv, name="apples")["id"]
         job = server.train(dataset, "variety", name="fuzzed", learner={"method": "random_forest"})
         (tmp_path / "schemathesis.toml").write_text(CONFIGURATION % {"job": job["id"]})
-        document = without_recursion(server.http.get(f"{server.url}/openapi.json").json())
+        document = without_recursion(server.http.get(f"{server.url}/openapi.json").json(object_hook=as_list))
         (tmp_path / "openapi.json").write_text(json.dumps(document))
         command = [Path(sys.executable).with_name("schemathesis"), "run", "openapi.json", "--url", server.url]
         options = ["--checks", CHECKS, "--seed", "1", "--max-examples", "30", "--generation-database", "none"]
-        phases = ["--phases", "examples,coverage,fuzzing", "--suppress-health-check", "all"]
-        assert subprocess.run([*command, *options, *phases], cwd=tmp_path, timeout=900).returncode == 0
+        options += ["--phases", "examples,coverage,fuzzing", "--suppress-health-check", "all"]
+        # The first report waits for its process to start.
+        options += ["--request-timeout", "120"]
+        assert subprocess.run([*command, *options], cwd=tmp_path, timeout=900).returncode == 0
