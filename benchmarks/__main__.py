@@ -6,7 +6,10 @@ import sys
 
 from ensembles import available_cores
 
-PARTS = ("accuracy", "fit", "predict", "scaling", "methods", "explain", "serving", "interfaces", "upload")
+PARTS = (
+    *("accuracy", "fit", "predict", "scaling", "serving", "matrix", "methods"),
+    *("explain shap", "interfaces", "upload"),
+)
 
 
 def main() -> None:
@@ -14,7 +17,7 @@ def main() -> None:
     for part in PARTS:
         print(f"\n## python -m benchmarks.{part}\n", flush=True)
         # A process each, so that one peer's idle threads and memory do not weigh on the next part.
-        subprocess.run([sys.executable, "-m", f"benchmarks.{part}"], check=True)
+        subprocess.run([sys.executable, "-m", *f"benchmarks.{part}".split()], check=True)
 
 
 if __name__ == "__main__":
