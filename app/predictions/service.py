@@ -1,6 +1,8 @@
 """A request is answered in the cheapest place that keeps the event loop responsive."""
 
+import asyncio
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -38,8 +40,9 @@ class Predictions:
         self._threads = settings.threads or available_cores()
         self.limits = Limits(bytes=settings.max_prediction_bytes, cells=settings.max_prediction_bytes // 2)
         self._gatherer = Gatherer()
-        # Modest batches spend their time holding the GIL, so they are fastest one after another.
-        self._batch_lane = CapacityLimiter(1)
+        # Modest batches spend their time holding the GIL, so they are fastest one after another,
+        # on a thread that goes from each to the next without waiting for the event loop.
+        self._batch_lane = ThreadPoolExecutor(1, "batches")
         self._heavy_lanes = CapacityLimiter(self._threads)
         self._explaining_lane = CapacityLimiter(1)
 
@@ -76,7 +79,7 @@ class Predictions:
             if isinstance(rows, list) and work.cost() <= _INLINE_COST:
                 return work.run(1) if options else write(served, await self._gatherer.predict(served, rows))
         if size <= _BATCH_BYTES:
-            written = await to_thread.run_sync(work.run_if_modest, limiter=self._batch_lane)
+            written = await asyncio.get_running_loop().run_in_executor(self._batch_lane, work.run_if_modest)
             if written is not None:
                 return written
         return await to_thread.run_sync(work.run, self._threads, limiter=self._heavy_lanes)

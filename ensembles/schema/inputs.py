@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field, model_validator
 
-from ensembles.arrays import Floats
+from ensembles.arrays import Floats, for_kernel
 from ensembles.context import row_blocks
 from ensembles.dataset import UNSEEN, Feature
 from ensembles.errors import InputError
@@ -21,7 +21,7 @@ from ensembles.stored import OneOf, Stored
 from ensembles.tables import Cells, Table, as_cells
 from ensembles.tables.formats.memory import check_row, column_of, simplified
 from ensembles.tables.messages import counted, listed, quoted
-from ensembles.tables.names import find_columns
+from ensembles.tables.names import array_names, find_columns
 from ensembles.tables.notation.words import as_text
 
 _CELLS_IN_CACHE = 1 << 15
@@ -68,6 +68,9 @@ class Schema(Stored):
         cells = as_cells(rows)
         if cells.array is not None and self._takes_array(cells.array):
             return Encoded(cells.array, [])
+        warnings = [] if isinstance(cells, Table) else cells.warnings
+        if self._takes_frame(cells):
+            return Encoded(for_kernel(cells.frame.to_numpy()), warnings)
         names = find_columns(self.names, cells.names, "missing_column", "The input")
         request = Request(
             cells,
@@ -80,11 +83,11 @@ class Schema(Stored):
             for values in column.encode(request.column(name, column.type), request)
         ]
         matrix = side_by_side(arrays)
-        warnings = [
+        unseen_levels = [
             _unseen(self.names[at], cells.column(names[at]).gather(unseen).to_list())
             for at, unseen in self._unseen_rows(matrix)
         ]
-        return Encoded(matrix, warnings if isinstance(cells, Table) else cells.warnings + warnings)
+        return Encoded(matrix, warnings + unseen_levels)
 
     def decode(self, row: Sequence[float]) -> dict[str, Any]:
         """The JSON values behind a row of the matrix."""
@@ -142,9 +145,18 @@ class Schema(Stored):
             )
         return bool(array.shape[1] == len(self.columns))
 
+    def _takes_frame(self, cells: Cells) -> bool:
+        """Whether these are just the model's columns, all numbers already, which convert in one call."""
+        is_alike = cells.names == self.names and not (cells.absent or cells.reading.units)
+        return is_alike and self._is_numeric and all(dtype.is_numeric() for dtype in cells.frame.dtypes)
+
+    @cached_property
+    def _is_numeric(self) -> bool:
+        return all(type(column) is NumberColumn for column in self.columns)
+
     @cached_property
     def _is_positional(self) -> bool:
-        return all(type(one) is NumberColumn and one.name == f"x{at}" for at, one in enumerate(self.columns))
+        return self._is_numeric and self.names == array_names(len(self.names))
 
     @cached_property
     def _plain_rows(self) -> PlainRows:

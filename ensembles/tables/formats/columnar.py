@@ -13,7 +13,7 @@ import polars as pl
 from ensembles.errors import InputError
 from ensembles.tables.cells import Cells
 from ensembles.tables.formats.detection import ARROW_FILE, first_bytes
-from ensembles.tables.formats.memory import cells_of
+from ensembles.tables.formats.memory import cells_of_frame
 from ensembles.tables.limits import MIB, Limits
 from ensembles.tables.options import Format
 
@@ -66,7 +66,7 @@ def _cells(schema: Any, batches: list[Any], form: Format, keep_stored: bool) -> 
     # Names may repeat, which polars does not allow.
     table = pyarrow.Table.from_batches(batches, schema).rename_columns(list(map(str, range(len(schema)))))
     stored = pl.DataFrame(table)
-    cells = cells_of(schema.names, stored.get_columns(), form)
+    cells = cells_of_frame(schema.names, stored, form)
     if not keep_stored:
         return cells
     stored.columns = cells.names

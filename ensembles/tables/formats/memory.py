@@ -41,7 +41,7 @@ _CALENDAR = datetime(1, 1, 1), datetime(9999, 12, 31, 23, 59, 59, 999999)
 def cells_in_memory(data: Any) -> Cells:
     pandas = sys.modules.get("pandas")
     if isinstance(data, pl.DataFrame):
-        return cells_of(data.columns, data.get_columns())
+        return cells_of_frame(data.columns, data)
     if pandas and isinstance(data, pandas.DataFrame):
         return cells_of(list(map(str, data.columns)), [_from_pandas(column) for _, column in data.items()])
     if isinstance(data, Mapping):
@@ -65,17 +65,24 @@ def cells_in_memory(data: Any) -> Cells:
 
 
 def cells_of(names: Sequence[str], columns: Sequence[pl.Series], form: Format | None = None) -> Cells:
-    warnings: list[str] = []
-    names = unique_names(names, warnings)
     for name, column in zip(names, columns, strict=True):
         if len(column) != len(columns[0]):
             raise InputError(
                 "invalid_table",
                 f"Column {quoted(name)} has {len(column)} values, and the first {len(columns[0])}.",
             )
-    LIMITS.check_shape(len(columns[0]) if columns else 0, len(columns))
-    simple = (simplified(shielded(column.alias(name))) for name, column in zip(names, columns, strict=True))
-    return Cells(frame_of(simple), Reading(format=form), warnings)
+    # Names may repeat, which polars does not allow.
+    return cells_of_frame(names, pl.DataFrame([one.alias(str(at)) for at, one in enumerate(columns)]), form)
+
+
+def cells_of_frame(names: Sequence[str], frame: pl.DataFrame, form: Format | None = None) -> Cells:
+    LIMITS.check_shape(*frame.shape)
+    warnings: list[str] = []
+    frame = frame.clone()
+    frame.columns = unique_names(names, warnings)
+    if not _KEPT.issuperset(map(type, frame.dtypes)):
+        frame = frame_of(simplified(shielded(column)) for column in frame)
+    return Cells(frame, Reading(format=form), warnings)
 
 
 def cells_of_rows(rows: Sequence[Any], form: Format | None = None, limits: Limits = LIMITS) -> Cells:

@@ -132,3 +132,13 @@ def test_an_array_is_neither_copied_nor_taken_at_another_width(refusal):
     assert np.shares_memory(data.matrix, array)
     assert schema.encode(array).matrix is array
     assert "missing_column" in refusal(schema.encode, array[:, :2])
+
+
+def test_a_frame_of_just_the_models_numbers_is_read_like_any_other(schema_of):
+    schema = schema_of("a,b,c\n1,2,3\n")
+    kinds = {"a": pl.Int32, "b": pl.Float32, "c": pl.Int64}
+    frame = pl.DataFrame({"a": [2**31 - 1, None], "b": [0.5, None], "c": [2**53, 1]}, kinds)
+    expected = [[2**31 - 1, 0.5, 2**53], [np.nan, np.nan, 1]]
+    for rows in (frame, frame.with_columns(extra=0)):
+        np.testing.assert_array_equal(schema.encode(rows).matrix, expected)
+    assert schema_of("a,b\n1,2\n").encode(frame.drop("c")).matrix[0].tolist() == expected[0][:2]
