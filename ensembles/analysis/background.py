@@ -19,7 +19,8 @@ def make_background(data: Dataset, rng: np.random.Generator) -> Floats:
     columns = Columns.of(data.features)
     values = sample[:, columns.first_features].T
     # Ties are broken at random, or they would rank alike in every column, as if correlated.
-    order = np.lexsort((rng.random(values.shape), values))
+    shuffled = rng.random(values.shape, np.float32).argsort()
+    order = np.take_along_axis(shuffled, np.take_along_axis(values, shuffled, axis=1).argsort(), axis=1)
     ranks = order.argsort() - (_SAMPLE_ROWS - 1) / 2
     # Random blends of the rows' ranks have the ranks' covariance.
     blended = (ranks @ rng.standard_normal((_SAMPLE_ROWS, ROWS))).argsort().argsort()

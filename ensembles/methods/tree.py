@@ -115,7 +115,8 @@ class TreeFitter:
         grown = grow_trees(
             self.binned, target, weights, rules, tree.max_depth, tree.max_leaf_nodes, seeds, bootstrap
         )
-        return grown._replace(values=grown.values * scale)
+        np.multiply(grown.values, scale, out=grown.values)
+        return grown
 
     def outputs(self, grown: Trees, rows: Integers | None = None) -> Floats:
         """[rows, outputs]: one tree's predictions for rows of the dataset, by default all."""

@@ -7,7 +7,7 @@ import numpy as np
 from ensembles.arrays import Floats, Mask, for_kernel
 from ensembles.compiled import inline, kernel
 from ensembles.trees.nodes import BLOCK, NEVER, column_of, is_small, left_of, locate, locate_in_all, sweep
-from ensembles.trees.types import Bytes, Indices, Words, u8, u32
+from ensembles.trees.types import Bytes, Indices, Words, u8, u32, u64
 
 # Below this, there are more trees than rows to keep the processor busy.
 _FEW_ROWS = 12
@@ -145,22 +145,38 @@ def _add_leaves(
 @kernel
 def survey(nodes: Words, roots: Indices, symmetric: bool, used: Mask) -> bool:
     """Whether each node but a root has one parent, ahead of it in its tree. Marks the columns in use."""
-    has_parent = np.zeros(len(nodes), np.bool_)
     for tree in range(len(roots) - 1):
-        root, size = np.int64(roots[tree]), np.int64(roots[tree + 1]) - np.int64(roots[tree])
-        if symmetric and size & (size + 1):
+        own = nodes[roots[tree] : roots[tree + 1]]
+        if not _is_tree(own, used, np.zeros(len(own) + 1, np.bool_)) or (
+            symmetric and not _is_symmetric(own)
+        ):
             return False
-        for index in range(size):
-            node = nodes[root + index]
-            left = np.int64(left_of(node))
-            if column_of(node) >= len(used) or has_parent[root + index] != (index > 0):
-                return False
-            starts_level = index & (index + 1) == 0
-            if symmetric and not starts_level and u32(node) != u32(nodes[root + index - 1]):
-                return False
-            if left == index and u8(node) == NEVER:
-                continue
-            if not index < left < size - 1 or has_parent[root + left] or has_parent[root + left + 1]:
-                return False
-            has_parent[root + left] = has_parent[root + left + 1] = used[column_of(node)] = True
     return True
+
+
+@inline
+def _is_tree(tree: Words, used: Mask, has_parent: Mask) -> bool:
+    """Nothing branches on whether a node is a leaf, which no processor could guess."""
+    is_sound = True
+    for index in range(u64(len(tree))):
+        node = tree[index]
+        left, column = u64(left_of(node)), column_of(node)
+        if column >= len(used) or left >= u64(len(tree)):
+            return False
+        is_leaf = (left == index) & (u8(node) == NEVER)
+        right = left + u64(1)
+        is_split = (index < left) & (right < u64(len(tree))) & ~(has_parent[left] | has_parent[right])
+        is_sound &= (has_parent[index] == (index > 0)) & (is_leaf | is_split)
+        has_parent[left] |= is_split
+        has_parent[right] |= is_split
+        used[column] |= is_split
+    return is_sound
+
+
+@inline
+def _is_symmetric(tree: Words) -> bool:
+    for index in range(len(tree)):
+        starts_level = index & (index + 1) == 0
+        if not starts_level and u32(tree[index]) != u32(tree[index - 1]):
+            return False
+    return len(tree) & (len(tree) + 1) == 0
