@@ -96,7 +96,7 @@ def plan(table: Table, spec: TrainingSpec) -> Plan:
     """Raises `InputError` for whatever is sure to go wrong."""
     found = inspect(table, spec, spec.held_out_by.group, spec.held_out_by.time)
     not_inputs = {spec.target, spec.weight, spec.held_out_by.group, *spec.ignore}
-    columns = {column.name: str(column.type) for column in table.columns if column.name not in not_inputs}
+    columns = {name: kind for name, kind in table.types.items() if name not in not_inputs}
     shape = found.shape._replace(labels=found.target.labels, columns=columns)
     learner = spec.learner or _default_learner(shape.task)
     learner.check(shape)

@@ -168,10 +168,11 @@ class GradientBoosting(ColumnSampling):
 
     def _booster(self, data: Dataset, settings: Settings, context: Context) -> Booster:
         data = self._class_weighted(data)
-        target, weights = data.target[data.active], data.weights[data.active]
-        if self.loss == "poisson" and target.min() < 0:
+        if self.loss == "poisson" and data.target[data.active].min() < 0:
             raise InputError("invalid_target", "The loss `poisson` needs a target with no negative values.")
-        start = settings.loss.best_constant(target, weights, data.n_classes)
+        start = settings.loss.best_constant(
+            data.target[data.active], data.weights[data.active], data.n_classes
+        )
         # Bins much smaller than a leaf would only cost time.
         quantiles = min(max(2 * data.n_rows // settings.min_samples_leaf, 64), self.max_bins)
         binned = bin_dataset(data, context, True, Resolution(self.max_bins, quantiles))
