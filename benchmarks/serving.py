@@ -1,6 +1,6 @@
 """Comitia over HTTP with keys and metrics on, beside its peers, one process each. Needs wrk.
 
-python -m benchmarks.serving [boosting] [mlserver] [forest] [contention] [jobs] [start] [--seconds 3]
+python -m benchmarks.serving [boosting] [mlserver] [forest] [contention] [jobs] [cancel] [start] [--seconds 3]
 """
 
 import argparse
@@ -30,6 +30,7 @@ from benchmarks.server import Server, free_port, parsed, stop_process, temporary
 ARROW = "application/vnd.apache.arrow.stream"
 BOOSTING = {"method": "gradient_boosting", "n_estimators": 100, "max_leaf_nodes": 31, "early_stopping": False}
 FOREST = {"method": "random_forest", "n_estimators": 100}
+ENDLESS = {"method": "bagging", "n_estimators": 1000, "base": BOOSTING}
 
 
 class Result(NamedTuple):
@@ -134,8 +135,7 @@ def forest(server: Server, seconds: int) -> Iterator[Result]:
 def contention(server: Server, seconds: int) -> Iterator[Result]:
     url = serve_model(server, BOOSTING)
     idle = run_wrk(url, named(1), seconds)
-    endless = {"method": "bagging", "n_estimators": 1000, "base": BOOSTING}
-    request = {"dataset": server.upload(TABLE)["id"], "target": "y", "learner": endless}
+    request = {"dataset": server.upload(TABLE)["id"], "target": "y", "learner": ENDLESS}
     job = parsed(server.http.post("/jobs", json=request, params={"wait": 1}))
     with ThreadPoolExecutor() as pool:
         batches = pool.submit(run_wrk, url, named(1000), seconds, connections=1)
@@ -180,6 +180,21 @@ def jobs(server: Server, _: int) -> Iterator[Result]:
         yield job_overhead(server, rows)
 
 
+def cancel(server: Server, _: int) -> Iterator[Result]:
+    """Both jobs are for one lane, so the second starts only when the first has made way."""
+    request = {"dataset": server.upload(TABLE)["id"], "target": "y", "learner": ENDLESS}
+    first, second = (parsed(server.http.post("/jobs", json=request, params={"wait": 1})) for _ in range(2))
+
+    def make_way() -> None:
+        parsed(server.http.post(f"/jobs/{first['id']}/cancel"))
+        while parsed(server.http.get(f"/jobs/{second['id']}"))["status"] == "queued":
+            time.sleep(0.02)
+
+    seconds = median_seconds(make_way, 1)
+    parsed(server.http.post(f"/jobs/{second['id']}/cancel"))
+    yield Result("From a cancel to the next job's start, in s", f"{seconds:.1f}", "", "", "≤ 1")
+
+
 def start(server: Server, _: int) -> Iterator[Result]:
     # As after an ordinary installation, Python may keep its bytecode.
     server.environment.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -190,9 +205,19 @@ def start(server: Server, _: int) -> Iterator[Result]:
     yield Result(
         "Start to ready with compiled kernels, in s", f"{statistics.median(times):.1f}", "", "", "≤ 3"
     )
+    server.stop()
+    with tempfile.TemporaryDirectory() as empty:
+        server.environment["NUMBA_CACHE_DIR"] = empty
+        yield Result(
+            "The first start, which compiles them, in s",
+            f"{median_seconds(server.start, 1):.0f}",
+            "",
+            "",
+            "≤ 60",
+        )
 
 
-PARTS = {part.__name__: part for part in (boosting, mlserver, forest, contention, jobs, start)}
+PARTS = {part.__name__: part for part in (boosting, mlserver, forest, contention, jobs, cancel, start)}
 
 
 def main() -> None:
