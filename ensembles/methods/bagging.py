@@ -1,6 +1,6 @@
 """Bagging: copies of one learner, each fitted on N rows drawn from N with replacement."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, TypeVar
 
@@ -78,8 +78,9 @@ class Bagging(Learner):
             return member, votes.of(seed, lambda rows: member.predict(data.matrix[rows]))
 
         sharing = shared(tuple[OneOf[Model], list[_Vote]], self.work(data.shape), data)
-        members = votes.collect(context.stream(fit_member, seeds.tolist(), optional=True, sharing=sharing))
-        return Bag(members=tuple(members), weights=np.ones(len(members)), bootstrap=self.bootstrap)
+        fitted = context.stream(fit_member, seeds.tolist(), optional=True, sharing=sharing)
+        members = tuple(votes.collect(fitted))
+        return Bag(members=members, weights=np.ones(len(members)), bootstrap=self.bootstrap)
 
     def _fit_trees(
         self, base: Tree, data: Dataset, seeds: Integers, votes: "_OutOfBag", context: Context
@@ -121,14 +122,12 @@ class _OutOfBag:
         rows = np.flatnonzero((bag_weights(self._data, seed) == 0) & (self._data.weights > 0))
         return [(rows, predict(rows))] if len(rows) else []
 
-    def collect(self, results: Iterable[tuple[_Member, list[_Vote]]]) -> list[_Member]:
-        members = []
+    def collect(self, results: Iterable[tuple[_Member, list[_Vote]]]) -> Iterator[_Member]:
         for member, votes in results:
-            members.append(member)
             for rows, outputs in votes:
                 self._sums[rows] += outputs * self._share
                 self._shares[rows] += self._share
-        return members
+            yield member
 
     def held_out(self) -> HeldOut | None:
         rows = np.flatnonzero(self._shares)

@@ -1,6 +1,7 @@
 """CART: one tree, or the member of a forest."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -76,7 +77,7 @@ class Tree(CartParameters):
 
     def prepare(self, data: Dataset, context: Context, order_by_target: bool = True) -> "TreeFitter":
         """Bin once for many trees. Honest out-of-bag scores need `order_by_target` off."""
-        return TreeFitter(self, data, bin_dataset(data, context, order_by_target), context.threads)
+        return TreeFitter(self, data, bin_dataset(data, context, order_by_target))
 
     def check(self, shape: Shape) -> None:
         super().check(shape)
@@ -97,7 +98,6 @@ class TreeFitter:
     tree: Tree
     data: Dataset
     binned: Binned
-    threads: int
 
     def fit(self, weights: Floats, context: Context) -> Trees:
         return self.fit_many(weights, context.rng().integers(1 << 32, size=1), bootstrap=False)
@@ -125,8 +125,8 @@ class TreeFitter:
         outputs: Floats = grown.values.take(grown.value_rows.take(leaves), axis=0)
         return outputs
 
-    def grove(self, grown: list[Trees]) -> Grove:
-        return Grove.of(self.binned.binning, grown, self.data.n_outputs, threads=self.threads)
+    def grove(self, grown: Iterable[Trees]) -> Grove:
+        return Grove.of(self.binned.binning, grown, self.data.n_outputs)
 
     @cached_property
     def _scaled_target(self) -> tuple[Floats, float]:

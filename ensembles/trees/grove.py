@@ -1,6 +1,6 @@
 """Trees packed side by side, and the sum of their outputs. Forests and boosted models are both this."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, NamedTuple, Self
@@ -9,15 +9,12 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ensembles.arrays import Floats, Integers, Layout, Matrix
-from ensembles.context import map_threads, row_blocks
 from ensembles.stored import Stored
 from ensembles.trees.binning import Binning
 from ensembles.trees.evaluation import add_trees, find_leaves, survey
 from ensembles.trees.types import Bytes, Indices, Singles, Words
 
 _IndexVector = Annotated[Indices, Layout(np.uint32, 1)]
-
-_NODES_WORTH_THREADS = 200_000
 
 
 class Trees(NamedTuple):
@@ -52,37 +49,23 @@ class Grove(Stored):
     symmetric: bool = False
 
     @classmethod
-    def of(
-        cls,
-        binning: Binning,
-        parts: Sequence[Trees],
-        n_outputs: int,
-        symmetric: bool = False,
-        threads: int = 1,
-    ) -> Self:
-        node_starts = np.cumsum([0, *(len(part.nodes) for part in parts)]).tolist()
-        value_starts = np.cumsum([0, *(len(part.values) for part in parts)]).tolist()
-        nodes, cover, value_rows = (
-            np.empty(node_starts[-1], kind) for kind in (np.uint64, np.float32, np.uint32)
-        )
-        values = np.empty((value_starts[-1], parts[0].values.shape[1]))
-
-        def copy(some: slice) -> None:
-            for at in range(some.start, some.stop):
-                part, own = parts[at], slice(node_starts[at], node_starts[at + 1])
-                nodes[own], cover[own] = part.nodes, part.cover
-                np.add(part.value_rows, value_starts[at], out=value_rows[own])
-                values[value_starts[at] : value_starts[at + 1]] = part.values
-
-        lanes = threads if len(nodes) > _NODES_WORTH_THREADS else 1
-        map_threads(copy, row_blocks(len(parts), -(-len(parts) // lanes)), lanes)
+    def of(cls, binning: Binning, parts: Iterable[Trees], n_outputs: int, symmetric: bool = False) -> Self:
+        """Each part is appended as it comes and can then be freed, so that no tree is held twice."""
+        sizes, nodes, cover, value_rows, values = buffers = [bytearray() for _ in Trees._fields]
+        n_values = 0
+        for part in parts:
+            for buffer, array in zip(
+                buffers, part._replace(value_rows=part.value_rows + n_values), strict=True
+            ):
+                buffer += np.ascontiguousarray(array).data
+            n_values += len(part.values)
         return cls(
             binning=binning,
-            roots=np.concatenate([[0], *(part.sizes for part in parts)]).cumsum(),
-            nodes=nodes,
-            cover=cover,
-            value_rows=value_rows,
-            values=values,
+            roots=np.append(0, np.frombuffer(sizes, np.int64).cumsum()),
+            nodes=np.frombuffer(nodes, np.uint64),
+            cover=np.frombuffer(cover, np.float32),
+            value_rows=np.frombuffer(value_rows, np.uint32),
+            values=np.frombuffer(values).reshape(n_values, -1),
             n_outputs=n_outputs,
             symmetric=symmetric,
         )
