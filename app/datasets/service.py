@@ -71,7 +71,7 @@ class Datasets:
         with self._database.write() as session:
             row = lock(session, dataset_id)
             needing = select(JobRow.id).where(JobRow.dataset == row.id, JobRow.status.in_(UNFINISHED))
-            if job_id := session.scalar(needing.limit(1)):
+            if job_id := session.scalar(needing.order_by(JobRow.created_at).limit(1)):
                 raise Conflict(
                     "dataset_in_use", f"Job {job_id} needs this dataset. Wait for it, or cancel it."
                 )
