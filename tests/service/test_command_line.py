@@ -76,7 +76,7 @@ def test_a_separator_hints_at_the_numbers_as_it_does_on_the_server(run, forest, 
 
 def test_a_date_order_that_only_the_last_batch_proves_holds_for_all(run, server, tmp_path):
     model = server.fit(
-        {"day": ["2024-01-02", "2024-02-01"] * 10, "y": [1, 2] * 10}, "y", learner={"method": "tree"}
+        {"day": ["2024-01-04", "2024-02-01"] * 10, "y": [1, 2] * 10}, "y", learner={"method": "tree"}
     )
     early = "id,day\n" + "1,01/02/2024\n" * 1000
     (tmp_path / "new.csv").write_text(early + "1,13/02/2024\n")
