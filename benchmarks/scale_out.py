@@ -1,7 +1,7 @@
 """One large forest on one worker and on two, or the load that workers put on PostgreSQL.
 
 python -m benchmarks.scale_out forest [--postgres-s3] [--repeats 3]
-python -m benchmarks.scale_out load
+python -m benchmarks.scale_out load [--workers 2]
 """
 
 import argparse
@@ -17,7 +17,7 @@ from benchmarks.server import Server, parsed, temporary_server
 
 ROWS, COLUMNS, TREES = 100_000, 28, 400
 FOREST = {"method": "random_forest", "n_estimators": TREES}
-LOAD_WORKERS, LOAD_SECONDS = 2, 10
+LOAD_SECONDS = 10
 
 
 def make_table() -> dict[str, np.ndarray]:
@@ -46,7 +46,7 @@ def forest(repeats: int) -> None:
     print(f"one worker {one:.2f} s, two workers {two:.2f} s: {one / two:.2f}x; same file: {len(files) == 1}")
 
 
-def load(backends: Backends) -> None:
+def load(backends: Backends, n_workers: int) -> None:
     postgres = psutil.Process(backends.postgres.process.pid)
 
     def counters() -> np.ndarray:
@@ -74,12 +74,12 @@ def load(backends: Backends) -> None:
             f"{cpu:.0f} ms of CPU, {connections} connections"
         )
 
-    with temporary_server(LOAD_WORKERS, threads=1, log_level="warning") as server:
+    with temporary_server(n_workers, threads=1, log_level="warning") as server:
         large, small = (
             server.upload(make_table())["id"],
             server.upload({"x": range(99), "y": range(99)})["id"],
         )
-        print(f"One API process and {LOAD_WORKERS} workers")
+        print(f"One API process and {n_workers} workers")
         # PostgreSQL counts an idle connection's transactions up to ten seconds late.
         time.sleep(LOAD_SECONDS)
         measure("idle", lambda: time.sleep(LOAD_SECONDS))
@@ -102,11 +102,12 @@ def main() -> None:
     parser.add_argument("what", choices=["forest", "load"])
     parser.add_argument("--postgres-s3", action="store_true")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
     with ExitStack() as stack:
         if options.postgres_s3 or options.what == "load":
             Server.backends = stack.enter_context(running_backends())
-        load(Server.backends) if options.what == "load" else forest(options.repeats)
+        load(Server.backends, options.workers) if options.what == "load" else forest(options.repeats)
 
 
 if __name__ == "__main__":

@@ -57,7 +57,7 @@ def by_threads() -> None:
     counts = sorted({1, 2, peers.THREADS, 4 * peers.THREADS})
     header("Seconds on threads", *map(str, counts), "Gain from the second")
     for learner, n_rows in ((peers.BOOSTING, 500_000), (peers.FOREST, 50_000)):
-        times = [apart(learner, n_rows, threads)[0] for threads in counts]
+        times = [min(apart(learner, n_rows, threads)[0] for _ in range(3)) for threads in counts]
         row(f"`{learner.method}`, {n_rows:,} rows", *map(figure, times), f"{times[0] / times[1]:.2f}×")
 
 
