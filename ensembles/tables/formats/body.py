@@ -1,6 +1,7 @@
 """The rows below a text file's header, gathered block by block into columns that take little memory."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from typing import TextIO
@@ -32,12 +33,13 @@ class Body:
         lines = pl.Series(dtype=pl.UInt32)
         styles: dict[int, Style] = {}
         surprises: set[int] = set()
-        for block in self.blocks(warnings):
+        for block in _one_ahead(self.blocks(warnings)):
             if lines.is_empty() and castable:
                 guessed = guess_styles(block.text, self.presumed_mark)
                 styles = {position: guessed[position] for position in guessed.keys() & castable}
-                large = width * len(block.lines) > _MANY_CELLS
-                columns = [_Pieces(packed=large and position in castable) for position in range(width)]
+                columns = [
+                    _Pieces(packed=_is_large(block) and position in castable) for position in range(width)
+                ]
             numbers = cast_plain(block.text, styles)
             if not lines.is_empty():
                 surprises |= styles.keys() - numbers.keys()
@@ -81,6 +83,20 @@ class Body:
             if line <= block.lines[n_rows - 1]:
                 raise self.splitter.ragged(record)
         return Block(block.text.head(n_rows), block.lines.head(n_rows), {})
+
+
+def _is_large(block: Block) -> bool:
+    return block.text.width * block.text.height > _MANY_CELLS
+
+
+def _one_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
+    """While a large block is cast, the next is decoded and split, which keeps just one core busy."""
+    with ThreadPoolExecutor(1) as pool:
+        block = next(blocks, None)
+        while block is not None:
+            following = pool.submit(next, blocks, None) if _is_large(block) else None
+            yield block
+            block = following.result() if following else next(blocks, None)
 
 
 class _Pieces:
