@@ -76,7 +76,7 @@ def compare(
         ours, theirs = library(problem, learner), run_peers(problem)
         http = comitia(server, problem, learner.model_dump(mode="json"), validation="none")
         if not results:
-            header(f"`{learner.method}`", "Comitia", "HTTP", *theirs, "Against the fastest")
+            header(f"Fit `{learner.method}`", "Comitia", "HTTP", *theirs, "Against the fastest")
         results[problem.name] = ours, theirs
         cells = [f"{figure(score.seconds)} ({figure(score.loss, 4)})" for score in (ours, *theirs.values())]
         fastest = min(score.seconds for score in theirs.values())

@@ -31,7 +31,7 @@ def main() -> None:
         axes.scatter(geometric_mean(values), height, color="#1a202c", marker="|", s=350)
     axes.axvline(1, color="#a0aec0", linewidth=1)
     axes.set(xscale="log", xlabel="Times as fast as the fastest peer (a dot per table; bar: geometric mean)")
-    axes.set_xticks(ticks := [0.5, 1, 2, 5, 10, 20, 50], [f"{tick:g}×" for tick in ticks])
+    axes.set_xticks(ticks := [0.5, 1, 2, 5, 10, 20], [f"{tick:g}×" for tick in ticks])
     axes.set_yticks(range(len(ratios)), list(ratios))
     axes.set_ylim(len(ratios) - 0.5, -0.5)
     axes.minorticks_off()

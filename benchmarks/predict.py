@@ -145,9 +145,9 @@ def compare(
 def main() -> None:
     problems = [load("hpc_jobs"), load("mlc_churn"), load("diamonds"), synthetic("synthetic", 20_000, 28, 2)]
     batches = [Batch(problem) for problem in problems]
-    compare("Boosting, 100 × 31 leaves", batches, peers.BOOSTING, boosting_peers)
-    compare("Symmetric, 300 × depth 6", batches, _SYMMETRIC, symmetric_peers)
-    compare("Forest, 100 deep trees", batches, peers.FOREST, forest_peers)
+    compare("Predict boosting, 100 × 31 leaves", batches, peers.BOOSTING, boosting_peers)
+    compare("Predict symmetric, 300 × depth 6", batches, _SYMMETRIC, symmetric_peers)
+    compare("Predict forest, 100 deep trees", batches, peers.FOREST, forest_peers)
 
 
 if __name__ == "__main__":
