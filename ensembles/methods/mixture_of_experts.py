@@ -90,6 +90,9 @@ class MixtureOfExperts(Learner):
         terms, counts = design.encode(data.matrix, rows), as_counts(data.weights[rows])
         gate, solutions = (start.gate, start.experts.copy()) if isinstance(start, _State) else (None, {})
         responsibilities = _expect(data, start.model, None)[0] if isinstance(start, _State) else start
+        if designs.experts:
+            expert_terms = designs.experts.encode(data.matrix, rows)
+            targets = designs.link.targets(data, rows)
 
         def fit_expert(index: int, shares: Floats, part: Context) -> Model:
             weights = np.zeros(data.n_rows)
@@ -97,12 +100,7 @@ class MixtureOfExperts(Learner):
             if not (isinstance(self.base, Linear) and designs.experts):
                 return self.base.fit(data.reweighted(weights), part)
             # A step of EM moves a linear expert only a little, so it goes on from where it was.
-            glm = Glm(
-                designs.experts.encode(data.matrix, rows),
-                designs.link,
-                designs.link.targets(data, rows),
-                as_counts(weights[rows]),
-            )
+            glm = Glm(expert_terms, designs.link, targets, as_counts(weights[rows]))
             solutions[index] = glm.solve(part, self.base.alpha, solutions.get(index))
             return LinearModel.of(designs.experts, designs.link, solutions[index].coefficients)
 
